@@ -1,0 +1,1 @@
+"""Plain data: sentences, episodes, sampling and file formats. Nothing here imports torch."""

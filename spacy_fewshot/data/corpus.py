@@ -1,0 +1,26 @@
+"""Tokenised corpora: one `{"words": [...], "ents": [[start, end, label]]}` a line."""
+
+import gzip
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from .types import Mention, Sentence
+
+
+def json_lines(path: Path) -> Iterator[Any]:
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
+        yield from (json.loads(line) for line in file if line.strip())
+
+
+def read_sentences(path: Path, coverage: float = 1.0) -> list[Sentence]:
+    return [
+        Sentence(
+            tuple(map(sys.intern, row["words"])),
+            tuple(Mention(start, end, sys.intern(label)) for start, end, label in row["ents"]),
+            coverage,
+        )
+        for row in json_lines(path)
+    ]

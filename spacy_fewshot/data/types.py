@@ -1,0 +1,74 @@
+"""Tokenised sentences and episodes: what the networks learn from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+
+class Mention(NamedTuple):
+    """A labelled run of words. `end` is exclusive."""
+
+    start: int
+    end: int
+    label: str
+
+
+@dataclass(frozen=True, slots=True)
+class Sentence:
+    """Words of any number, with their mentions and what the unmarked words tell us."""
+
+    words: tuple[str, ...]
+    mentions: tuple[Mention, ...] = ()
+    # The chance that a true mention was marked: 1 if labelling is complete, 0 for a bare term.
+    coverage: float = 1.0
+    # The labels that the sentence was checked for. None means all of them.
+    checked: frozenset[str] | None = None
+    # Words whose tag is missing.
+    unknown: frozenset[int] = frozenset()
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def text(self, mention: Mention) -> tuple[str, ...]:
+        return self.words[mention.start : mention.end]
+
+    def slice(self, start: int, end: int) -> "Sentence":
+        """The words from `start` to `end`. What is left of a cut mention becomes unknown."""
+        if start == 0 and end == len(self):
+            return self
+        mentions, unknown = [], {i for i in range(start, end) if i in self.unknown}
+        for m in self.mentions:
+            if start <= m.start and m.end <= end:
+                mentions.append(Mention(m.start - start, m.end - start, m.label))
+            else:
+                unknown.update(range(max(m.start, start), min(m.end, end)))
+        return replace(
+            self,
+            words=self.words[start:end],
+            mentions=tuple(mentions),
+            unknown=frozenset(i - start for i in unknown),
+        )
+
+    def relabel(self, labels: Mapping[str, str]) -> "Sentence":
+        """Rename mentions, and unmark those whose label is not a key of `labels`."""
+        kept = (m._replace(label=labels[m.label]) for m in self.mentions if m.label in labels)
+        return replace(self, mentions=tuple(kept))
+
+    def unlabelled(self) -> "Sentence":
+        return Sentence(self.words)
+
+
+@dataclass(frozen=True)
+class Episode:
+    """One task: find the labels of `names` in `query`, given `support`."""
+
+    support: Sequence[Sentence]
+    query: Sequence[Sentence]
+    # Label to the plain words that the network reads for it.
+    names: Mapping[str, str]
+    # Pretraining only: true names, of further labels too, for the loss on names alone.
+    glossary: Mapping[str, str] = field(default_factory=dict)
+
+
+def labels_of(sentences: Sequence[Sentence]) -> list[str]:
+    return sorted({m.label for sentence in sentences for m in sentence.mentions})

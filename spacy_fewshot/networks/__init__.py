@@ -1,0 +1,1 @@
+"""The networks, in torch. Nothing here imports spaCy."""

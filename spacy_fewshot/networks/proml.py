@@ -1,0 +1,95 @@
+"""ProML, of Chen, Zheng and Yang (2023): prompted token vectors, compared as Gaussians.
+
+As the paper says, a query's option prompt lists the support set's labels, never its own.
+"""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from ..data.types import Sentence
+from .encoder import Encoder
+from .layers import WordMap
+from .prompts import apply_prompt
+from .spans import NEVER
+
+LAYERS = 4
+UNKNOWN = -1
+
+
+def encode_query(
+    encoder: Encoder, sentences: Sequence[Sentence], names: Mapping[str, str]
+) -> Tensor:
+    prompt = partial(apply_prompt, encoder.settings.prompt, names)
+    return encoder([s.unlabelled() for s in sentences], prompt=prompt, layers=LAYERS)
+
+
+def encode_support(
+    encoder: Encoder, sentences: Sequence[Sentence], names: Mapping[str, str]
+) -> Tensor:
+    """ρ of the query's prompt and 1 - ρ of the prompt that sees the labels."""
+    rho = encoder.settings.rho
+    prompt = partial(apply_prompt, encoder.settings.support_prompt, names)
+    parts = [rho * encode_query(encoder, sentences, names)] if rho > 0 else []
+    if rho < 1:
+        parts.append((1 - rho) * encoder(sentences, prompt=prompt, layers=LAYERS))
+    return torch.stack(parts).sum(0)
+
+
+def io_tags(sentences: Sequence[Sentence], labels: Sequence[str], device: torch.device) -> Tensor:
+    """A tag a word: 0 outside, 1 + the label's index inside, or `UNKNOWN`."""
+    index = {label: i + 1 for i, label in enumerate(labels)}
+    tags: list[int] = []
+    for sentence in sentences:
+        outside = 0 if sentence.coverage else UNKNOWN
+        row = [UNKNOWN if i in sentence.unknown else outside for i in range(len(sentence))]
+        for m in sorted(sentence.mentions, key=lambda m: m.end - m.start):
+            row[m.start : m.end] = [index[m.label]] * (m.end - m.start)
+        tags += row
+    return torch.tensor(tags, dtype=torch.long, device=device)
+
+
+class ProML(nn.Module):
+    def __init__(self, size: int, gaussian_size: int) -> None:
+        super().__init__()
+        self.project = WordMap(nn.ReLU(), nn.Linear(size, 2 * gaussian_size))
+
+    def gaussians(self, words: Tensor) -> tuple[Tensor, Tensor]:
+        mean, raw = self.project(words).chunk(2, dim=1)
+        return mean, nn.functional.elu(raw) + 1 + 1e-6
+
+    def divergences(self, query: Tensor, support: Tensor) -> Tensor:
+        """[query words, support words]: the mean of the two Kullback-Leibler divergences."""
+
+        def one_way(p: tuple[Tensor, Tensor], q: tuple[Tensor, Tensor]) -> Tensor:
+            # Twice KL(p || q), without the log terms, which cancel between the two directions.
+            (mean_p, var_p), (mean_q, var_q) = p, q
+            moments = torch.cat([var_p + mean_p.square(), -2 * mean_p], 1)
+            precisions = torch.cat([1 / var_q, mean_q / var_q], 1)
+            return moments @ precisions.T + (mean_q.square() / var_q - 1).sum(1)
+
+        q, s = self.gaussians(query), self.gaussians(support)
+        return (one_way(q, s) + one_way(s, q).T) / 4
+
+    def loss(self, query: Tensor, query_tags: Tensor, support: Tensor, tags: Tensor) -> Tensor:
+        """The contrastive loss of section 4.2, over query words whose tag the support has."""
+        support, tags = support[tags != UNKNOWN], tags[tags != UNKNOWN]
+        same = query_tags[:, None] == tags
+        usable = same.any(1)
+        similarity, same = -self.divergences(query[usable], support), same[usable]
+        positive = similarity.masked_fill(~same, NEVER).logsumexp(1) - same.sum(1).log()
+        return (similarity.logsumexp(1) - positive).sum() / usable.sum().clamp(min=1)
+
+
+def tag_distances(query: Tensor, banks: Sequence[Tensor], neighbours: int) -> Tensor:
+    """[words, tags]: the mean squared distance to the nearest support words of each tag."""
+    columns = []
+    for bank in banks:
+        if len(bank) == 0:
+            columns.append(query.new_full((len(query),), torch.inf))
+            continue
+        squared = torch.addmm(bank.square().sum(1), query, bank.T, alpha=-2)
+        columns.append(squared.topk(min(neighbours, len(bank)), largest=False).values.mean(1))
+    return torch.stack(columns, 1) + query.square().sum(1, keepdim=True)

@@ -1,0 +1,1 @@
+"""Checkpoints and the fast inference path. Nothing here imports spaCy."""

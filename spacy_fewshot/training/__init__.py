@@ -1,0 +1,1 @@
+"""Pretraining. Nothing here imports spaCy."""
