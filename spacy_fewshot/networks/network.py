@@ -1,5 +1,6 @@
 """One encoder and up to three heads."""
 
+import copy
 from collections.abc import Sequence
 
 import torch
@@ -40,6 +41,16 @@ class Network(nn.Module):
     @property
     def device(self) -> torch.device:
         return self.encoder.device
+
+    def shallow_copy(self) -> "Network":
+        """New modules around the same weights, so that layers can be swapped in the copy."""
+        shared = [*self.parameters(), *self.buffers(), self.encoder.pieces]
+        return copy.deepcopy(self, {id(item): item for item in shared})
+
+    def trainable_copy(self) -> "Network":
+        """A copy that shares only what is frozen."""
+        shared = [*(p for p in self.parameters() if not p.requires_grad), self.encoder.pieces]
+        return copy.deepcopy(self, {id(item): item for item in shared})
 
     def set_dropout(self, rate: float) -> None:
         for module in self.modules():

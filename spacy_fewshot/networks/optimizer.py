@@ -5,20 +5,20 @@ from collections import defaultdict
 import torch
 from torch import nn
 
-from .network import Network
-
-# New layers learn this many times as fast as the pretrained encoder.
-HEAD_SPEED = 5.0
-
 
 class Optimizer:
-    """Fused AdamW with one clipped gradient norm, and no decay on biases and norms."""
+    """Fused AdamW with one clipped gradient norm, and no decay on biases and norms.
 
-    def __init__(self, network: Network, *, weight_decay: float = 0.01) -> None:
+    New layers learn `head_speed` times as fast as the pretrained encoder.
+    """
+
+    def __init__(
+        self, network: nn.Module, *, head_speed: float = 5.0, weight_decay: float = 0.01
+    ) -> None:
         groups = defaultdict(list)
         for name, parameter in network.named_parameters():
             if parameter.requires_grad:
-                speed = 1.0 if name.startswith("encoder.transformer") else HEAD_SPEED
+                speed = 1.0 if "encoder.transformer." in name else head_speed
                 groups[speed, weight_decay if parameter.ndim > 1 else 0.0].append(parameter)
         self.parameters = [parameter for group in groups.values() for parameter in group]
         self.adam = torch.optim.AdamW(

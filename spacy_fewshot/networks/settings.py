@@ -1,8 +1,21 @@
 """What a network is made of, and what its loss counts. Both are plain data."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any, TypeVar
+
+from ..errors import FewshotError
 
 HEADS = ("recognizer", "protonet", "proml")
+T = TypeVar("T")
+
+
+def build(cls: type[T], values: Mapping[str, Any]) -> T:
+    """A dataclass from a config's section, with a clear error for a misspelt key."""
+    known = [field.name for field in fields(cls)]  # type: ignore[arg-type]
+    if unknown := sorted(set(values) - set(known)):
+        raise FewshotError(f"Unknown settings {unknown}. Choose from {known}.")
+    return cls(**values)
 
 
 @dataclass(frozen=True)
@@ -13,6 +26,8 @@ class Settings:
     # Encoder: word pieces in a window, and whether it is told each word's shape and identity.
     window: int = 128
     word_features: bool = True
+    # The encoder knows only the Latin alphabet, so other scripts get a warning.
+    latin_only: bool = False
     # Span recognizer: the longest span unless an example is longer, and the size of q and k.
     max_width: int = 12
     boundary_size: int = 64
@@ -20,6 +35,7 @@ class Settings:
     name_prompt: str = "alone"
     # Find and type spans in one softmax. Otherwise: the nearest prototype within `radius`.
     joint: bool = True
+    threshold: float = 0.35
     radius: float = 5.0
     # ProML: registered prompts, the first one's weight, and the neighbours averaged a label.
     prompt: str = "option_prefix"
@@ -27,6 +43,17 @@ class Settings:
     rho: float = 0.7
     neighbours: int = 1
     gaussian_size: int = 128
+
+    @classmethod
+    def from_dict(cls, values: Mapping[str, Any]) -> "Settings":
+        settings = build(cls, values)
+        if settings.name_prompt not in ("alone", "sentence", "none"):
+            raise FewshotError(
+                f"name_prompt is {settings.name_prompt!r}; choose alone, sentence or none."
+            )
+        if not 0 <= settings.rho <= 1:
+            raise FewshotError(f"rho is {settings.rho}; it lies between 0 and 1.")
+        return replace(settings, heads=tuple(settings.heads))
 
 
 @dataclass(frozen=True)

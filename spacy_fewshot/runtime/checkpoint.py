@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import safetensors.torch
 import torch
@@ -71,17 +72,17 @@ def to_files(network: Network) -> Files:
     return seal(files, DESCRIPTION, description)
 
 
-def from_files(files: Mapping[str, bytes], source: str) -> Network:
+def from_files(files: Mapping[str, bytes], source: str, **overrides: Any) -> Network:
+    """`overrides` replace saved settings, such as the radius."""
     description = unseal(files, DESCRIPTION, source)
     try:
-        saved = description["settings"]
-        settings = Settings(**{**saved, "heads": tuple(saved["heads"])})
+        settings = Settings.from_dict({**description["settings"], **overrides})
         with torch.random.fork_rng(devices=[]):  # loading leaves the caller's random state alone
             tokenizer = files[TOKENIZER].decode()
             network = Network(Encoder.from_config(description["encoder"], tokenizer, settings))
         network.load_state_dict(safetensors.torch.load(files[WEIGHTS]))
     except (KeyError, TypeError, RuntimeError) as error:
-        raise FewshotError(f"{source}: {DESCRIPTION} does not describe its weights.") from error
+        raise FewshotError(f"{source}: {DESCRIPTION} and the settings do not fit the weights.") from error
     return network.eval()
 
 
@@ -101,7 +102,7 @@ def save(network: Network, folder: Path) -> None:
     write_files(folder, to_files(network))
 
 
-def load(folder: Path) -> Network:
+def load(folder: Path, **overrides: Any) -> Network:
     """Open a checkpoint folder, or a saved pipeline that holds exactly one of our components."""
     found = [folder / DESCRIPTION] if (folder / DESCRIPTION).is_file() else []
     found = found or sorted(folder.glob(f"*/{DESCRIPTION}"))
@@ -110,4 +111,4 @@ def load(folder: Path) -> Network:
     if len(found) > 1:
         choices = ", ".join(str(path.parent) for path in found)
         raise FewshotError(f"{folder} holds several networks. Name one of: {choices}.")
-    return from_files(read_files(found[0].parent), str(found[0].parent))
+    return from_files(read_files(found[0].parent), str(found[0].parent), **overrides)

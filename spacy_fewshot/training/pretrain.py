@@ -60,7 +60,8 @@ def pretrain(
     """Train all three heads on the files of DATA that RECIPE lists, into OUTPUT/checkpoint."""
     torch.manual_seed(seed)
     mixture = Mixture(data, recipe)
-    network = Network(Encoder.from_pretrained(encoder, Settings())).to(device).train()
+    settings = Settings(latin_only=encoder == ENCODER)
+    network = Network(Encoder.from_pretrained(encoder, settings)).to(device).train()
     network.set_dropout(0.0)
     optimizer = Optimizer(network)
     done = _resume(network, optimizer, output) if (output / PROGRESS).exists() else 0

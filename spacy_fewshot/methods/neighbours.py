@@ -1,0 +1,67 @@
+"""Tagging words by their nearest support words, as ProML does (section 4.3)."""
+
+import random
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..data.types import Episode, Sentence
+from ..errors import FewshotError
+from ..networks import proml
+from ..networks.loss import episode_losses
+from ..networks.network import Network
+from ..networks.settings import LossWeights
+from .base import Found, State, Task, batches, by_sentence
+from .tuning import stream, tune
+
+LEARN_RATE = 3e-5
+# Words kept for each label, and four times as many outside, so that big sets stay quick.
+BANK_WORDS = 1000
+# Scores are a softmax of the distances to each tag, relative to the nearest one.
+SHARPNESS = 8.0
+
+
+def _loss(task: Task, network: Network, batch: list[Sentence]) -> Tensor:
+    episode = Episode(batch[::2], batch[1::2] or batch, task.names)
+    return episode_losses(network, [episode], LossWeights(contrastive=1.0))["contrastive"]
+
+
+def adapt(network: Network, task: Task) -> State:
+    if not any(sentence.mentions for sentence in task.support):
+        raise FewshotError("proml_tagger needs examples. For names alone, use prompt_protonet.")
+    state = State(network, task.names)
+    if task.tune_steps:
+        sentences = stream(task.support, random.Random(task.seed), swap=False)
+        loss = partial(_loss, task)
+        state.tuned = tune(network.trainable_copy(), sentences, loss, task.tune_steps, LEARN_RATE)
+    encoder, labels = state.network.encoder, list(task.names)
+    parts = [[task.support[i] for i in batch] for batch in batches(task.support, network.device)]
+    words = torch.cat([proml.encode_support(encoder, part, task.names) for part in parts])
+    tags = torch.cat([proml.io_tags(part, labels, network.device) for part in parts])
+    if not (tags == 0).any():
+        raise FewshotError("proml_tagger needs example sentences with some words that are no entity.")
+    for tag in range(len(labels) + 1):
+        bank = words[tags == tag]
+        stride = 1 + len(bank) // (BANK_WORDS if tag else 4 * BANK_WORDS)
+        state.tensors[f"bank.{tag}"] = bank[::stride].clone()
+    return state
+
+
+def find(state: State, sentences: Sequence[Sentence], least: float) -> list[list[Found]]:
+    """Spans are the longest runs of one tag."""
+    network = state.network
+    words = proml.encode_query(network.encoder, sentences, state.names)
+    banks = [state.tensors[f"bank.{tag}"] for tag in range(len(state.names) + 1)]
+    distances = proml.tag_distances(words, banks, network.settings.neighbours)
+    nearest, tags = distances.min(1)
+    sureness = (-SHARPNESS * distances / nearest.clamp(min=1e-3)[:, None]).softmax(1).amax(1)
+    grid, tag = network.grid(sentences, 1), tags.cpu().numpy()
+    edges = np.union1d(np.flatnonzero(np.diff(tag)) + 1, grid.offsets)
+    starts, sizes = edges[:-1], np.diff(edges)
+    scores = np.add.reduceat(sureness.cpu().numpy(), starts) / sizes
+    keep = (tag[starts] > 0) & (scores >= least)
+    columns = (sizes - 1, starts, tag[starts] - 1, scores)
+    return by_sentence(grid, *(torch.as_tensor(column[keep]) for column in columns))

@@ -1,0 +1,80 @@
+"""Tuning a copy of the network on the support set."""
+
+import random
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from ..data.types import Mention, Sentence
+from ..data.windows import split
+from ..networks.network import Network
+from ..networks.optimizer import Optimizer, schedule
+
+BATCH_WORDS = 200
+PASSAGE_WORDS = 80
+SWAP_CHANCE = 0.5
+Loss = Callable[[Network, list[Sentence]], Tensor]
+
+
+def passages(sentences: Sequence[Sentence]) -> list[Sentence]:
+    """Long examples in parts, so that the size of a batch does not depend on theirs."""
+    return [
+        sentence.slice(window.start, window.end)
+        for sentence in sentences
+        for window in split([1] * len(sentence), PASSAGE_WORDS, 8, sentence.words)
+    ]
+
+
+def swap_mentions(
+    sentence: Sentence, pool: dict[str, list[tuple[str, ...]]], rng: random.Random
+) -> Sentence:
+    """Replace some mentions by others of their label."""
+    pairs = zip(sentence.mentions, sentence.mentions[1:], strict=False)
+    if sentence.unknown or any(left.end > right.start for left, right in pairs):
+        return sentence
+    words: list[str] = []
+    mentions, done = [], 0
+    for m in sentence.mentions:
+        words += sentence.words[done : m.start]
+        new = rng.choice(pool[m.label]) if rng.random() < SWAP_CHANCE else sentence.text(m)
+        mentions.append(Mention(len(words), len(words) + len(new), m.label))
+        words += new
+        done = m.end
+    return replace(sentence, words=(*words, *sentence.words[done:]), mentions=tuple(mentions))
+
+
+def stream(support: Sequence[Sentence], rng: random.Random, swap: bool) -> Iterator[Sentence]:
+    """The support set over and over, shuffled. Bare terms only lend their words to swaps."""
+    pool = defaultdict(list)
+    for sentence in support:
+        for mention in sentence.mentions:
+            pool[mention.label].append(sentence.text(mention))
+    sentences = passages([s for s in support if s.coverage] or support)
+    while True:
+        for sentence in rng.sample(sentences, len(sentences)):
+            yield swap_mentions(sentence, pool, rng) if swap else sentence
+
+
+def take_words(sentences: Iterator[Sentence], words: int) -> list[Sentence]:
+    batch = []
+    while words > 0:
+        batch.append(next(sentences))
+        words -= len(batch[-1])
+    return batch
+
+
+def tune(
+    network: Network, sentences: Iterator[Sentence], loss: Loss, steps: int, learn_rate: float
+) -> dict[str, Tensor]:
+    """Train `network` in place. Returns the weights that moved, rounded as a save keeps them."""
+    optimizer = Optimizer(network.eval(), head_speed=1.0, weight_decay=0.0)
+    with torch.enable_grad():
+        for step in tqdm(range(steps), "Tuning on the examples", disable=None, leave=False, delay=2):
+            loss(network, take_words(sentences, BATCH_WORDS)).backward()
+            optimizer.step(learn_rate * schedule(step, steps, warmup=0.1, decay=0.6))
+    moved = ((name, p) for name, p in network.named_parameters() if p in optimizer.adam.state)
+    return {name: p.detach().half().float() for name, p in moved}

@@ -1,0 +1,131 @@
+"""The three components."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from spacy.tokens import Doc, Span
+
+from ..data.types import Sentence
+from ..errors import FewshotError
+from ..methods import boundaries, fitted, nearest, neighbours
+from ..methods.base import Found, State, Task, batches
+from ..networks.settings import LossWeights
+from .annotations import Scored, write_ents, write_group
+from .base import FewshotPipe
+from .docs import Passage
+
+UNTYPED = "ENTITY"
+
+
+class SpanRecognizerPipe(FewshotPipe):
+    """`fewshot_span_recognizer`: writes untyped spans to its span group."""
+
+    head = "recognizer"
+
+    def adapt(self, task: Task) -> State:
+        return boundaries.adapt(self.network, task)
+
+    def find(self, state: State, sentences: Sequence[Sentence], least: float) -> list[list[Found]]:
+        return boundaries.find(state, sentences, least)
+
+    def default_losses(self) -> LossWeights:
+        return LossWeights(hard=1.0)
+
+    def default_threshold(self) -> float:
+        return 0.5
+
+    @property
+    def state(self) -> State:
+        # It needs no label: without examples it finds entities of any kind.
+        if self._state is None:
+            self._state = self.fit(self.lesson.support, self.lesson.names)
+        return self._state
+
+    def output_labels(self, state: State) -> list[str]:
+        return [UNTYPED]
+
+    def set_annotations(self, docs: Iterable[Doc], found: Iterable[list[Scored]]) -> None:
+        for doc, spans in zip(docs, found, strict=True):
+            write_group(doc, self.spans_key, spans)
+
+
+class ProMLPipe(FewshotPipe):
+    """`proml_tagger`: tags tokens by their nearest neighbours in the examples."""
+
+    head = "proml"
+
+    def adapt(self, task: Task) -> State:
+        return neighbours.adapt(self.network, task)
+
+    def find(self, state: State, sentences: Sequence[Sentence], least: float) -> list[list[Found]]:
+        return neighbours.find(state, sentences, least)
+
+    def default_losses(self) -> LossWeights:
+        if not self.lesson.examples and self.lesson.names:
+            raise FewshotError("To train on Docs that are not episodes, proml_tagger needs examples.")
+        return LossWeights(contrastive=1.0)
+
+
+class ProtoNetPipe(FewshotPipe):
+    """`prompt_protonet`: finds and types spans, or types the spans of `candidates`."""
+
+    head = "protonet"
+
+    @property
+    def candidates(self) -> str | None:
+        return self.options.candidates
+
+    def adapt(self, task: Task) -> State:
+        if self.network.is_joint:
+            return fitted.adapt(self.network, task)
+        if self.candidates is None:
+            raise FewshotError(
+                f"The checkpoint of {self.name} types spans and does not find them. Add a "
+                "fewshot_span_recognizer before it, and set `candidates` to that one's span group."
+            )
+        return nearest.adapt(self.network, task)
+
+    def find(self, state: State, sentences: Sequence[Sentence], least: float) -> list[list[Found]]:
+        return fitted.find(state, sentences, least)
+
+    def default_losses(self) -> LossWeights:
+        if self.network.is_joint:
+            return LossWeights(names=1.0, fitted=1.0)
+        return LossWeights(general=1.0, specific=1.0, bridge=0.2)
+
+    def default_threshold(self) -> float:
+        return self.network.settings.threshold if self.network.is_joint else 0.0
+
+    def upstream(self) -> list[FewshotPipe]:
+        ours = (pipe for _, pipe in self.nlp.pipeline if isinstance(pipe, FewshotPipe))
+        return [pipe for pipe in ours if pipe is not self and pipe.spans_key == self.candidates]
+
+    def _candidates_of(self, doc: Doc) -> list[tuple[int, int]]:
+        if self.candidates != "ents" and self.candidates not in doc.spans:
+            raise FewshotError(
+                f"candidates is {self.candidates!r}, and the Doc's span groups are "
+                f"{list(doc.spans)}. Put the component that writes it before {self.name}."
+            )
+        spans = doc.ents if self.candidates == "ents" else doc.spans[self.candidates]
+        return sorted({(span.start, span.end) for span in spans})
+
+    def find_in(
+        self, state: State, texts: Sequence[Doc | Span], parts: list[tuple[int, Passage]], least: float
+    ) -> Iterator[tuple[int, Passage, list[Found]]]:
+        if self.candidates is None:
+            yield from super().find_in(state, texts, parts, least)
+            return
+        offered = [self._candidates_of(text.doc) for text in texts]
+        asked = [(i, p, words) for i, p in parts if (words := p.words_of(offered[i]))]
+        classify = fitted.classify if state.base.is_joint else nearest.classify
+        for batch in batches([passage.sentence for _, passage, _ in asked], state.base.device):
+            owners, passages, spans = zip(*(asked[j] for j in batch), strict=True)
+            found = classify(state, [passage.sentence for passage in passages], spans)
+            yield from zip(owners, passages, found, strict=True)
+
+    def set_annotations(self, docs: Iterable[Doc], found: Iterable[list[Scored]]) -> None:
+        if self.candidates != "ents":
+            return super().set_annotations(docs, found)
+        for doc, spans in zip(docs, found, strict=True):
+            write_group(doc, self.spans_key, spans)
+            write_ents(doc, spans, overwrite=True, longest=False)
+        return None

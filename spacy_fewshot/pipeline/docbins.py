@@ -1,0 +1,25 @@
+"""Episodes in DocBins, one Doc each, in shards that `spacy train` can stream."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from spacy.tokens import DocBin
+from spacy.util import minibatch
+from spacy.vocab import Vocab
+
+from ..data.types import Episode
+from .docs import episode_to_doc
+
+SHARD_EPISODES = 250
+
+
+def episode_shards(episodes: Iterable[Episode], folder: Path) -> int:
+    """Write `folder/00000.spacy` and so on. Returns the number of episodes."""
+    folder.mkdir(parents=True, exist_ok=True)
+    count = 0
+    for i, shard in enumerate(minibatch(episodes, SHARD_EPISODES)):
+        vocab = Vocab()
+        docs = (episode_to_doc(episode, vocab) for episode in shard)
+        DocBin(["ORTH", "ENT_IOB", "ENT_TYPE"], docs=docs).to_disk(folder / f"{i:05}.spacy")
+        count += len(shard)
+    return count

@@ -1,0 +1,45 @@
+"""Training on Docs and running episodes."""
+
+import random
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from spacy.tokens import Doc
+
+from ..data.types import Episode
+from ..methods.tuning import passages
+from .annotations import Scored
+from .docs import QUERY, doc_to_episode, gold_spans, is_episode, missing_tokens, to_sentence
+from .lesson import Lesson
+
+if TYPE_CHECKING:
+    from .base import FewshotPipe
+
+SUPPORT_SENTENCES = 16
+
+
+def for_training(docs: Sequence[Doc], lesson: Lesson) -> list[Episode]:
+    """Each episode Doc, and the other Docs as one query against the component's own examples."""
+    episodes = [doc_to_episode(doc) for doc in docs if is_episode(doc)]
+    wanted = {label: label for label in lesson.names}
+    plain = (to_sentence(d, gold_spans(d), missing_tokens(d)) for d in docs if not is_episode(d))
+    query = [s.relabel(wanted) for s in plain if len(s.unknown) < len(s) or s.mentions]
+    if query and wanted:
+        support = passages(lesson.support)
+        support = random.sample(support, min(len(support), SUPPORT_SENTENCES))
+        episodes.append(Episode(support, query, lesson.names))
+    return episodes
+
+
+def run(pipes: Sequence["FewshotPipe"], episode_doc: Doc) -> Doc:
+    """Fit each pipe on the episode's support set, and tag the query in a Doc without its gold."""
+    episode = doc_to_episode(episode_doc)
+    doc = Doc(episode_doc.vocab, words=[token.text for token in episode_doc])
+    queries = [doc[span.start : span.end] for span in episode_doc.spans[QUERY]]
+    if candidates := pipes[0].options.candidates:
+        # With no recognizer before it, a classifier is scored on gold spans.
+        doc.spans[candidates] = [doc[span.start : span.end] for span in episode_doc.ents]
+    for pipe in pipes:
+        found: list[list[Scored]] = pipe.search(pipe.fit(episode.support, episode.names), queries)
+        pipe.set_annotations([doc], [[span for spans in found for span in spans]])
+    return doc

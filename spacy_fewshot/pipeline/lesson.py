@@ -1,0 +1,134 @@
+"""What a component has been taught: examples, terms and labels."""
+
+import json
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from spacy.tokens import Doc
+
+from ..data.labels import Labels, label_names
+from ..data.types import Mention, Sentence, labels_of
+from ..errors import FewshotError, FewshotWarning
+from ..networks.spans import WIDEST
+from .docs import gold_spans, missing_tokens, to_sentence
+from .sources import Examples, Terms, read_docs, read_terms
+
+# The share of its mentions that a partly labelled example is taken to mark.
+PARTIAL_COVERAGE = 0.5
+
+
+class Shown(NamedTuple):
+    text: str
+    sentence: Sentence
+
+
+def _order(shown: Shown) -> tuple:
+    sentence = shown.sentence
+    known = sorted(sentence.checked or ()), sorted(sentence.unknown)
+    return sentence.words, sentence.mentions, sentence.coverage, known, shown.text
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """Never changed in place, and always sorted, so the order of teaching does not matter."""
+
+    examples: tuple[Shown, ...] = ()
+    names: Mapping[str, str] = field(default_factory=dict)
+    # The user listed the labels, so examples add none.
+    closed: bool = False
+
+    @property
+    def support(self) -> list[Sentence]:
+        return [shown.sentence for shown in self.examples]
+
+    def with_labels(self, labels: Iterable[str]) -> "Lesson":
+        return self if self.closed else replace(self, names=label_names({**label_names(labels), **self.names}))
+
+    def extended(
+        self,
+        make_doc: Callable[[str], Doc],
+        examples: Examples | None,
+        labels: Labels | None,
+        terms: Terms | None,
+        partial: bool,
+    ) -> "Lesson":
+        """This lesson and more. A new example replaces an older one with the same words."""
+        docs = read_docs(examples, make_doc) if examples is not None else []
+        coverage = PARTIAL_COVERAGE if partial else 1.0
+        new = [_show(doc, coverage) for doc in docs]
+        new += [_term(make_doc(term), label) for label, term in read_terms(terms)]
+        new = [shown for shown in new if shown.sentence.words]
+
+        lesson = self
+        if labels is not None:
+            names = dict(sorted({**self.names, **label_names(labels)}.items()))
+            lesson = replace(self, names=names, closed=self.closed or not self.names)
+        marked = labels_of([shown.sentence for shown in new])
+        lesson = lesson.with_labels(marked)
+        if not lesson.names:
+            raise FewshotError(
+                "There is nothing to find: no example marks a mention and no `labels` are given. "
+                'Mark a mention as in "Stop [ibuprofen](DRUG) today."'
+            )
+        unlisted = [label for label in marked if label not in lesson.names]
+        if unlisted and (labels is None or unlisted == marked):
+            message = f"{unlisted} are not in `labels` {list(lesson.names)}, and count as unmarked."
+            warnings.warn(message, FewshotWarning, stacklevel=3)
+
+        wanted, checked = {label: label for label in lesson.names}, frozenset(lesson.names)
+        new = [Shown(text, replace(s.relabel(wanted), checked=checked)) for text, s in new]
+        new = [shown for shown in new if shown.sentence.coverage or shown.sentence.mentions]
+        replaced = {shown.sentence.words for shown in new if shown.sentence.coverage == 1}
+        kept = [shown for shown in self.examples if shown.sentence.words not in replaced]
+        return replace(lesson, examples=tuple(sorted({*kept, *new}, key=_order)))
+
+    def to_json(self) -> bytes:
+        label_sets = list(dict.fromkeys(s.checked for s in self.support))
+        rows = [
+            {
+                "text": text,
+                "words": s.words,
+                "mentions": s.mentions,
+                "coverage": s.coverage,
+                "checked": label_sets.index(s.checked),
+                "unknown": sorted(s.unknown),
+            }
+            for text, s in self.examples
+        ]
+        content = {
+            "names": self.names,
+            "closed": self.closed,
+            "label_sets": [sorted(labels or ()) for labels in label_sets],
+            "examples": rows,
+        }
+        return json.dumps(content, ensure_ascii=False).encode()
+
+    @classmethod
+    def from_json(cls, data: bytes) -> "Lesson":
+        content = json.loads(data)
+        label_sets = [frozenset(labels) for labels in content["label_sets"]]
+
+        def shown(row: dict[str, Any]) -> Shown:
+            mentions = tuple(Mention(*mention) for mention in row["mentions"])
+            known = label_sets[row["checked"]], frozenset(row["unknown"])
+            return Shown(row["text"], Sentence(tuple(row["words"]), mentions, row["coverage"], *known))
+
+        return cls(tuple(map(shown, content["examples"])), content["names"], content["closed"])
+
+
+def _show(doc: Doc, coverage: float) -> Shown:
+    sentence = to_sentence(doc, gold_spans(doc), missing_tokens(doc))
+    for mention in sentence.mentions:
+        if mention.end - mention.start > WIDEST:
+            raise FewshotError(
+                f"A {mention.label} mention that starts {' '.join(sentence.text(mention)[:6])!r} "
+                f"has {mention.end - mention.start} tokens, and the limit is {WIDEST}."
+            )
+    return Shown(doc.text, replace(sentence, coverage=coverage))
+
+
+def _term(doc: Doc, label: str) -> Shown:
+    words = to_sentence(doc, ()).words
+    return Shown(doc.text, Sentence(words, (Mention(0, len(words), label),), coverage=0.0))

@@ -1,0 +1,1 @@
+"""The papers' evaluation protocols and analyses."""

@@ -1,0 +1,1 @@
+"""The working loop: build, tag, evaluate, suggest and convert."""
