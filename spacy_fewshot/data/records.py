@@ -1,6 +1,8 @@
 """Examples as users give them: a text and character offsets."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import NamedTuple
 
 
@@ -20,9 +22,18 @@ class Record:
     where: str = field(default="", compare=False)
     # Ranges whose tags are missing.
     unknown: tuple[tuple[int, int], ...] = ()
+    # Selected with a mouse in a labelling tool, where a few spans slip by a letter.
+    exported: bool = field(default=False, compare=False)
 
     def to_json(self) -> dict:
         record: dict = {"text": self.text, "spans": [mark._asdict() for mark in self.marks]}
         if self.unknown:
             record["unknown"] = [list(pair) for pair in self.unknown]
         return record
+
+
+def from_words(words: Sequence[str], mentions: Iterable[Sequence], where: str = "") -> Record:
+    """Words joined by spaces, with (start, end, label) in words turned into characters."""
+    starts = [0, *accumulate(len(word) + 1 for word in words)]
+    marks = (Mark(starts[start], starts[end] - 1, label) for start, end, label in mentions)
+    return Record(" ".join(words), tuple(marks), where)

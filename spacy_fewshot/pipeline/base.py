@@ -18,6 +18,7 @@ from spacy.training import Example
 from spacy.util import minibatch
 from thinc.api import Model, Optimizer
 
+from ..data.formats.terms import Terms
 from ..data.labels import Labels
 from ..data.types import Sentence
 from ..errors import FewshotError, FewshotWarning
@@ -31,7 +32,7 @@ from .docs import Passage, gold_spans, is_episode, passages
 from .lesson import Lesson
 from .model import trainee_of
 from .options import Options, Threshold
-from .sources import Examples, Terms
+from .sources import Examples
 
 NOT_LATIN = re.compile(r"[^\W\d_\x00-\u02ff\u1e00-\u1eff]")
 INITIALIZE_DOCS = 1000

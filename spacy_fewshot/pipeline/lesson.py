@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 from spacy.tokens import Doc
 
+from ..data.formats.terms import Terms, read_terms
 from ..data.labels import Labels, label_names
 from ..data.types import Mention, Sentence, labels_of
 from ..errors import FewshotError, FewshotWarning
 from ..networks.spans import WIDEST
 from .docs import gold_spans, missing_tokens, to_sentence
-from .sources import Examples, Terms, read_docs, read_terms
+from .sources import Examples, read_docs
 
 # The share of its mentions that a partly labelled example is taken to mark.
 PARTIAL_COVERAGE = 0.5
@@ -58,7 +59,8 @@ class Lesson:
         docs = read_docs(examples, make_doc) if examples is not None else []
         coverage = PARTIAL_COVERAGE if partial else 1.0
         new = [_show(doc, coverage) for doc in docs]
-        new += [_term(make_doc(term), label) for label, term in read_terms(terms)]
+        if terms is not None:
+            new += [_term(make_doc(term), label) for label, term in read_terms(terms)]
         new = [shown for shown in new if shown.sentence.words]
 
         lesson = self

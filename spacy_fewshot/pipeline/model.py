@@ -16,7 +16,7 @@ from ..networks.loss import episode_losses
 from ..networks.network import Network
 from ..networks.optimizer import Optimizer
 from ..networks.settings import LossWeights, Settings, build
-from ..runtime import checkpoint
+from ..runtime import checkpoint, int8
 
 
 class Trainee(nn.Module):
@@ -74,6 +74,7 @@ class Trainee(nn.Module):
         """`learn_rate` is the heads'. The encoder's is `head_speed` times less."""
         self._optimizer = self._optimizer or Optimizer(self.get(), head_speed=self.head_speed)
         self._optimizer.step(learn_rate / self.head_speed)
+        int8.weights_changed(self.get())
 
     def __getstate__(self) -> dict[str, Any]:
         # Pickled tensors would go to workers as one shared-memory handle each.

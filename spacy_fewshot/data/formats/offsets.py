@@ -1,0 +1,49 @@
+"""Offsets that another program counted differently: UTF-16 units, or other line ends."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate, product
+
+from ...errors import FewshotError
+from ..records import Mark
+
+# A mark, the words that its file quotes for it if any, and where it stands.
+Quoted = tuple[Mark, str | None, str]
+
+
+def _countings(text: str) -> Iterator[Callable[[int], int]]:
+    """Ways to turn an offset into an index of `text`, the plain one first."""
+    yield lambda offset: offset
+    astral = (1, 2) if max(text, default="") > "\uffff" else (1,)
+    line_ends = [{}, {"\r": 0} if "\r\n" in text else {"\n": 2}] if "\n" in text else [{}]
+    for wide, sizes in product(astral, line_ends):
+        counts = [0, *accumulate(sizes.get(c, wide if c > "\uffff" else 1) for c in text)]
+        yield lambda offset, counts=counts: bisect_left(counts, offset)  # type: ignore[misc]
+
+
+def _fits(text: str, mark: Mark, quote: str | None) -> bool:
+    covered = text[mark.start : mark.end]
+    if quote is not None:
+        return covered.split() == quote.replace("\\n", "\n").split() or covered == quote
+    cuts = (text[at - 1 : at + 1] for at in mark[:2] if 0 < at < len(text))
+    whole = 0 <= mark.start and mark.end <= len(text) and not any(cut.isalnum() for cut in cuts)
+    return whole and covered == covered.strip()
+
+
+def settle(text: str, marks: Sequence[Quoted]) -> list[Mark]:
+    """The marks under the first way of counting that fits them all."""
+    # Without a quote to check, only emoji and CRLF are reason enough to move an offset.
+    has_quotes = any(quote is not None for _, quote, _ in marks)
+    if has_quotes or "\r\n" in text or max(text, default="") > "\uffff":
+        for index in _countings(text):
+            moved = [Mark(index(m.start), index(m.end), m.label) for m, _, _ in marks]
+            pairs = zip(moved, marks, strict=True)
+            if all(_fits(text, mark, quote) for mark, (_, quote, _) in pairs):
+                return moved
+    for mark, quote, where in marks:
+        if quote is not None and not _fits(text, mark, quote):
+            raise FewshotError(
+                f"{where}: the span at {mark.start} to {mark.end} quotes {quote!r}, and the text "
+                f"there is {text[mark.start : mark.end]!r}. Was the text edited after labelling?"
+            )
+    return [mark for mark, _, _ in marks]
