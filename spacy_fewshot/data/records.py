@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import NamedTuple
 
+from .types import Mention, Sentence
+
 
 class Mark(NamedTuple):
     """A labelled range of characters. `end` is exclusive."""
@@ -24,6 +26,8 @@ class Record:
     unknown: tuple[tuple[int, int], ...] = ()
     # Selected with a mouse in a labelling tool, where a few spans slip by a letter.
     exported: bool = field(default=False, compare=False)
+    # The file's own tokens, where it has them.
+    sentence: Sentence | None = field(default=None, compare=False)
 
     def to_json(self) -> dict:
         record: dict = {"text": self.text, "spans": [mark._asdict() for mark in self.marks]}
@@ -35,5 +39,6 @@ class Record:
 def from_words(words: Sequence[str], mentions: Iterable[Sequence], where: str = "") -> Record:
     """Words joined by spaces, with (start, end, label) in words turned into characters."""
     starts = [0, *accumulate(len(word) + 1 for word in words)]
-    marks = (Mark(starts[start], starts[end] - 1, label) for start, end, label in mentions)
-    return Record(" ".join(words), tuple(marks), where)
+    sentence = Sentence(tuple(words), tuple(Mention(*mention) for mention in mentions))
+    marks = (Mark(starts[start], starts[end] - 1, label) for start, end, label in sentence.mentions)
+    return Record(" ".join(words), tuple(marks), where, sentence=sentence)

@@ -15,6 +15,8 @@ from ..networks.spans import SpanGrid
 from ..runtime.int8 import for_inference
 
 BATCH_WORDS = {"cpu": 1500, "cuda": 50_000}
+# For each sentence, the (start, end) of some spans.
+Candidates = Sequence[Sequence[tuple[int, int]]]
 
 
 @dataclass(frozen=True)

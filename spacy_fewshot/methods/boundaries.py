@@ -26,9 +26,15 @@ def adapt(network: Network, task: Task) -> State:
     state.tensors["width"] = torch.tensor(widest(task.support, network.settings.max_width))
     steps = TUNE_STEPS if task.tune_steps is None else task.tune_steps
     if steps and task.support:
-        sentences = stream(task.support, random.Random(task.seed), swap=network.is_joint)
+        sentences = stream(task.support, random.Random(task.seed), augment=True)
         state.tuned = tune(network.trainable_copy(), sentences, _loss, steps, LEARN_RATE)
     return state
+
+
+def span_score(state: State, sentence: Sentence, start: int, end: int) -> torch.Tensor:
+    network = state.network
+    scores = network.recognizer(network.encoder([sentence]), network.grid([sentence], end - start))
+    return scores[-1, start, None].sigmoid()
 
 
 def find(state: State, sentences: Sequence[Sentence], least: float) -> list[list[Found]]:

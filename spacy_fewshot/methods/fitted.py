@@ -1,36 +1,160 @@
-"""Finding and typing spans with the joint head: the product's default."""
+"""Finding and typing spans with the joint head: the product's default.
 
+Prototypes start from the names and the examples' means, and are fitted with the encoder frozen.
+Given enough examples, the encoder is then tuned toward those prototypes, and they are fitted again.
+"""
+
+import math
+import random
+from collections import Counter
 from collections.abc import Sequence
 
 import torch
+from torch import Tensor
 
-from ..data.types import Sentence
+from ..data.types import Sentence, labels_of
 from ..networks.fitting import fit, hardest_spans
+from ..networks.joint import SpanFeatures
+from ..networks.loss import tagging_loss
 from ..networks.network import Network
 from ..networks.spans import widest, with_outside
-from .base import Found, State, Task, by_sentence
+from . import lexicon
+from .base import Candidates, Found, State, Task, by_sentence
+from .tuning import passages, stream, tune
+
+# The fit reads this many words and terms at most, so its time and memory are bounded.
+FIT_WORDS = 8000
+FIT_TERMS = 20
+FIT_STEPS = 40
+# Multiples of the learned reach: for a fit alone, and for the fits before and after tuning.
+REACH, REACH_BEFORE, REACH_AFTER = 1.6, 0.8, 0.8
+LEARN_RATE = 1e-4
+LEAST_MENTIONS_TO_TUNE = 10
+MOST_STEPS = 600
+# Calibration, chosen on dev. With more labels, less of a text's names are of some other kind.
+BIAS, BIAS_BY_LABELS, BIAS_WITHOUT_EXAMPLES, TUNED_SCALE = 0.0, 0.0, 0.0, 1.0
+LEAST_SCORE = 0.01
+
+
+def _features(network: Network, sentences: Sequence[Sentence], width: int = 0) -> SpanFeatures:
+    return network.span_features(network.encoder(sentences), network.grid(sentences, width))
+
+
+def _fit_sample(support: Sequence[Sentence], rng: random.Random) -> list[Sentence]:
+    """The whole of a small support set. Of a large one, about as much of each label."""
+    seen: Counter[tuple[bool, str]] = Counter()
+    ranked = []
+    parts = passages(support)
+    for sentence in rng.sample(parts, len(parts)):
+        keys = [(not sentence.coverage, label) for label in labels_of([sentence]) or [""]]
+        rank = min(seen[key] for key in keys)
+        seen.update(keys)
+        if sentence.coverage or rank < FIT_TERMS:
+            ranked.append((rank, sentence))
+    sample, words = [], 0
+    for _, sentence in sorted(ranked, key=lambda pair: pair[0]):
+        if (words := words + len(sentence)) > FIT_WORDS:
+            break
+        sample.append(sentence)
+    return sample
+
+
+def _fit(
+    network: Network, task: Task, sample: list[Sentence], reach: float, start: Tensor | None = None
+) -> Tensor:
+    labels = list(task.names)
+    names = network.protonet.bridge(network.general_prototypes(list(task.names.values())))
+    if not sample:
+        return network.joint.from_name(names)
+    features = _features(network, sample)
+    if start is None:
+        w, i, label = features.grid.gold(labels)
+        start = network.joint.prototypes(names, features.vectors(w, i), label)
+    negatives = 1000 + 2 * features.grid.size
+    spans = hardest_spans(features, start, features.grid.evidence(labels), negatives)
+    return fit(start, spans, reach * network.joint.log_reach.exp(), FIT_STEPS)
+
+
+def _tune_steps(task: Task) -> int:
+    if task.tune_steps is not None:
+        return task.tune_steps if task.support else 0
+    mentions = sum(len(s.mentions) for s in task.support if s.coverage)
+    if mentions < LEAST_MENTIONS_TO_TUNE:
+        return 0
+    return min(round(4 * math.sqrt(mentions)), MOST_STEPS)
+
+
+def _calibrated(prototypes: Tensor, task: Task, tuned: bool) -> Tensor:
+    if tuned:
+        return prototypes * TUNED_SCALE
+    shown = labels_of(task.support)
+    common = BIAS + BIAS_BY_LABELS * math.log(min(len(task.names), 10))
+    biases = [common + BIAS_WITHOUT_EXAMPLES * (label not in shown) for label in task.names]
+    prototypes = prototypes.clone()
+    prototypes[:, -1] += prototypes.new_tensor(biases)
+    return prototypes
 
 
 def adapt(network: Network, task: Task) -> State:
-    state = State(network, task.names)
-    network, labels = state.network, list(task.names)
-    state.tensors["width"] = torch.tensor(widest(task.support, network.settings.max_width))
-    names = network.protonet.bridge(network.general_prototypes(list(task.names.values())))
-    prototypes = network.joint.from_name(names)
-    if task.support:
-        features = network.span_features(network.encoder(task.support), network.grid(task.support))
-        w, i, label = features.grid.gold(labels)
-        prototypes = network.joint.prototypes(names, features.vectors(w, i), label)
-        sample = hardest_spans(features, prototypes, features.grid.evidence(labels), 2000)
-        prototypes = fit(prototypes, sample, network.joint.log_reach.exp(), 50)
-    state.tensors["prototypes"] = prototypes
+    state, labels, rng = State(network, task.names), list(task.names), random.Random(task.seed)
+    sample, steps = _fit_sample(task.support, rng), _tune_steps(task)
+    prototypes = _fit(state.network, task, sample, REACH_BEFORE if steps else REACH)
+    if steps:
+
+        def loss(tuned: Network, batch: list[Sentence]) -> Tensor:
+            return tagging_loss(_features(tuned, batch), prototypes, labels)
+
+        sentences = stream(task.support, rng, augment=True)
+        weights = tune(network.trainable_copy(), sentences, loss, steps, LEARN_RATE)
+        state = State(network, task.names, tuned=weights)
+        prototypes = _fit(state.network, task, sample, REACH_AFTER, prototypes)
+    pairs = (zip(s.mentions, s.mentions[1:], strict=False) for s in task.support)
+    state.tensors = {
+        "prototypes": _calibrated(prototypes, task, tuned=bool(steps)),
+        "width": torch.tensor(widest(task.support, network.settings.max_width)),
+        "nested": torch.tensor(any(a.end > b.start for row in pairs for a, b in row)),
+        **lexicon.build(task.support, labels),
+    }
     return state
 
 
+def span_logits(state: State, sentences: Sequence[Sentence], width: int = 0) -> tuple[SpanFeatures, Tensor]:
+    features = _features(state.network, sentences, max(width, int(state.tensors["width"])))
+    logits = features.logits(state.tensors["prototypes"])
+    lexicon.add_bonuses(logits, features.grid, state.tensors)
+    return features, logits
+
+
+def label_scores(state: State, sentence: Sentence, start: int, end: int) -> Tensor:
+    _, logits = span_logits(state, [sentence], end - start)
+    return with_outside(logits[end - start - 1, start]).softmax(-1)[1:]
+
+
 def find(state: State, sentences: Sequence[Sentence], least: float) -> list[list[Found]]:
-    network = state.network
-    grid = network.grid(sentences, int(state.tensors["width"]))
-    features = network.span_features(network.encoder(sentences), grid)
-    p = with_outside(features.logits(state.tensors["prototypes"])).softmax(-1)[..., 1:]
-    w, i, label = torch.nonzero((p >= least) & grid.valid[..., None], as_tuple=True)
-    return by_sentence(grid, w, i, label, p[w, i, label])
+    features, logits = span_logits(state, sentences)
+    least = max(least, LEAST_SCORE)
+    # A label's probability is below the exponential of its logit, which rules out most spans.
+    w, i = torch.nonzero((logits.amax(-1) >= math.log(least)) & features.grid.valid, as_tuple=True)
+    scores = with_outside(logits[w, i]).softmax(-1)[:, 1:]
+    cell, label = torch.nonzero(scores >= least, as_tuple=True)
+    return by_sentence(features.grid, w[cell], i[cell], label, scores[cell, label])
+
+
+def _pool(start: int, end: int, found: Sequence[Found]) -> Found | None:
+    """A candidate's best label. Its extent is given, so spans that mostly match it all count."""
+    votes: dict[int, float] = {}
+    for span in found:
+        shared = min(end, span.end) - max(start, span.start)
+        if 2 * shared >= max(end, span.end) - min(start, span.start):
+            votes[span.label] = votes.get(span.label, 0) + span.score
+    label = max(votes, key=votes.__getitem__, default=None)
+    return None if label is None else Found(start, end, label, min(votes[label], 1.0))
+
+
+def classify(
+    state: State, sentences: Sequence[Sentence], candidates: Candidates
+) -> list[list[Found]]:
+    return [
+        [typed for start, end in spans if (typed := _pool(start, end, found))]
+        for spans, found in zip(candidates, find(state, sentences, 0), strict=True)
+    ]

@@ -8,9 +8,7 @@ from ..data.types import Sentence
 from ..errors import FewshotError
 from ..networks.loss import mentions
 from ..networks.network import Network
-from .base import Found, State, Task
-
-Candidates = Sequence[Sequence[tuple[int, int]]]
+from .base import Candidates, Found, State, Task
 
 
 def adapt(network: Network, task: Task) -> State:
@@ -38,16 +36,20 @@ def span_edges(
     return network.encoder(sentences)[index]
 
 
-def classify(
+def label_scores(
     state: State, sentences: Sequence[Sentence], candidates: Candidates
-) -> list[list[Found]]:
+) -> torch.Tensor:
+    """[candidates, labels]: a softmax of distances, and zero for a span that is near no label."""
     network = state.network
     edges = span_edges(network, sentences, candidates)
     distances = network.protonet.distances(edges, state.tensors["prototypes"])
-    scores, labels = (-distances).softmax(1).max(1)
-    near = distances.amin(1) <= network.settings.radius
-    typed = zip(labels.tolist(), scores.tolist(), near.tolist(), strict=True)
-    return [
-        [Found(*span, label, score) for span, (label, score, ok) in zip(spans, typed, strict=False) if ok]
-        for spans in candidates
-    ]
+    return (-distances).softmax(1) * (distances.amin(1, keepdim=True) <= network.settings.radius)
+
+
+def classify(
+    state: State, sentences: Sequence[Sentence], candidates: Candidates
+) -> list[list[Found]]:
+    scores, labels = label_scores(state, sentences, candidates).max(1)
+    typed = zip(labels.tolist(), scores.tolist(), strict=True)
+    found = ([Found(*span, *next(typed)) for span in spans] for spans in candidates)
+    return [[span for span in spans if span.score > 0] for spans in found]

@@ -34,7 +34,7 @@ def adapt(network: Network, task: Task) -> State:
         raise FewshotError("proml_tagger needs examples. For names alone, use prompt_protonet.")
     state = State(network, task.names)
     if task.tune_steps:
-        sentences = stream(task.support, random.Random(task.seed), swap=False)
+        sentences = stream(task.support, random.Random(task.seed), augment=False)
         loss = partial(_loss, task)
         state.tuned = tune(network.trainable_copy(), sentences, loss, task.tune_steps, LEARN_RATE)
     encoder, labels = state.network.encoder, list(task.names)
@@ -50,15 +50,19 @@ def adapt(network: Network, task: Task) -> State:
     return state
 
 
-def find(state: State, sentences: Sequence[Sentence], least: float) -> list[list[Found]]:
-    """Spans are the longest runs of one tag."""
+def tag_scores(state: State, sentences: Sequence[Sentence]) -> Tensor:
+    """[words, 1 + labels]; the best tag is the nearest neighbour's."""
     network = state.network
     words = proml.encode_query(network.encoder, sentences, state.names)
     banks = [state.tensors[f"bank.{tag}"] for tag in range(len(state.names) + 1)]
     distances = proml.tag_distances(words, banks, network.settings.neighbours)
-    nearest, tags = distances.min(1)
-    sureness = (-SHARPNESS * distances / nearest.clamp(min=1e-3)[:, None]).softmax(1).amax(1)
-    grid, tag = network.grid(sentences, 1), tags.cpu().numpy()
+    return (-SHARPNESS * distances / distances.amin(1, keepdim=True).clamp(min=1e-3)).softmax(1)
+
+
+def find(state: State, sentences: Sequence[Sentence], least: float) -> list[list[Found]]:
+    """Spans are the longest runs of one tag."""
+    sureness, tags = tag_scores(state, sentences).max(1)
+    grid, tag = state.network.grid(sentences, 1), tags.cpu().numpy()
     edges = np.union1d(np.flatnonzero(np.diff(tag)) + 1, grid.offsets)
     starts, sizes = edges[:-1], np.diff(edges)
     scores = np.add.reduceat(sureness.cpu().numpy(), starts) / sizes

@@ -17,6 +17,8 @@ from ..networks.optimizer import Optimizer, schedule
 BATCH_WORDS = 200
 PASSAGE_WORDS = 80
 SWAP_CHANCE = 0.5
+HIDE_CHANCE = 0.07
+UNREADABLE = "\u200b"  # has no word piece, so it is read as unknown
 Loss = Callable[[Network, list[Sentence]], Tensor]
 
 
@@ -25,8 +27,14 @@ def passages(sentences: Sequence[Sentence]) -> list[Sentence]:
     return [
         sentence.slice(window.start, window.end)
         for sentence in sentences
-        for window in split([1] * len(sentence), PASSAGE_WORDS, 8, sentence.words)
+        for window in split([1] * len(sentence), PASSAGE_WORDS, 8, _breaks(sentence))
     ]
+
+
+def _breaks(sentence: Sentence) -> list[str]:
+    """The words, less any full stop within a mention, which is no place to cut."""
+    inside = {i for m in sentence.mentions for i in range(m.start, m.end - 1)}
+    return ["" if i in inside else word for i, word in enumerate(sentence.words)]
 
 
 def swap_mentions(
@@ -47,7 +55,13 @@ def swap_mentions(
     return replace(sentence, words=(*words, *sentence.words[done:]), mentions=tuple(mentions))
 
 
-def stream(support: Sequence[Sentence], rng: random.Random, swap: bool) -> Iterator[Sentence]:
+def hide_words(sentence: Sentence, rng: random.Random) -> Sentence:
+    """Hide a few words, so that neither a mention nor its context is relied on alone."""
+    words = (UNREADABLE if rng.random() < HIDE_CHANCE else word for word in sentence.words)
+    return replace(sentence, words=tuple(words))
+
+
+def stream(support: Sequence[Sentence], rng: random.Random, augment: bool) -> Iterator[Sentence]:
     """The support set over and over, shuffled. Bare terms only lend their words to swaps."""
     pool = defaultdict(list)
     for sentence in support:
@@ -56,7 +70,7 @@ def stream(support: Sequence[Sentence], rng: random.Random, swap: bool) -> Itera
     sentences = passages([s for s in support if s.coverage] or support)
     while True:
         for sentence in rng.sample(sentences, len(sentences)):
-            yield swap_mentions(sentence, pool, rng) if swap else sentence
+            yield hide_words(swap_mentions(sentence, pool, rng), rng) if augment else sentence
 
 
 def take_words(sentences: Iterator[Sentence], words: int) -> list[Sentence]:

@@ -29,6 +29,7 @@ from ..runtime import checkpoint as checkpoints
 from . import episodes, saving
 from .annotations import Scored, write_ents, write_group
 from .docs import Passage, gold_spans, is_episode, passages
+from .explanations import ExampleIndex, Explanation, locate
 from .lesson import Lesson
 from .model import trainee_of
 from .options import Options, Threshold
@@ -62,6 +63,9 @@ class FewshotPipe(TrainablePipe):
         raise NotImplementedError
 
     def find(self, state: State, sentences: Sequence[Sentence], least: float) -> list[list[Found]]:
+        raise NotImplementedError
+
+    def label_scores(self, state: State, sentence: Sentence, start: int, end: int) -> torch.Tensor:
         raise NotImplementedError
 
     def default_losses(self) -> LossWeights:
@@ -239,10 +243,27 @@ class FewshotPipe(TrainablePipe):
         return list(state.names)
 
     def set_annotations(self, docs: Iterable[Doc], found: Iterable[list[Scored]]) -> None:
-        longest = self._state is not None and "nested" in self._state.tensors
+        longest = self._state is not None and bool(self._state.tensors.get("nested"))
         for doc, spans in zip(docs, found, strict=True):
             write_group(doc, self.spans_key, spans)
             write_ents(doc, spans, self.options.overwrite, longest)
+
+    def explain(self, span: Span, count: int = 3) -> Explanation:
+        """Each label's score for any span, found or missed, and the examples most like it."""
+        return self.explain_all([span], count)[0]
+
+    @torch.inference_mode()
+    def explain_all(self, spans: Iterable[Span], count: int = 3) -> list[Explanation]:
+        """As `explain`, reading the examples once for all the spans."""
+        if (state := self.state) is None:
+            raise FewshotError(f"{self.name} has no examples or labels. Call set_examples.")
+        index, explanations = ExampleIndex(state, self._lesson.support), []
+        for passage, start, end in map(locate, spans):
+            scores = self.label_scores(state, passage.sentence, start, end).tolist()
+            ranked = sorted(zip(self.output_labels(state), scores, strict=True), key=lambda x: -x[1])
+            nearest = index.nearest(passage.sentence, start, end, count)
+            explanations.append(Explanation(dict(ranked), nearest))
+        return explanations
 
     def _check_script(self, texts: Iterable[str]) -> None:
         for text in texts if self.network.settings.latin_only else ():

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from spacy.tokens import Doc, Span
+from torch import Tensor
 
 from ..data.types import Sentence
 from ..errors import FewshotError
@@ -26,6 +27,9 @@ class SpanRecognizerPipe(FewshotPipe):
 
     def find(self, state: State, sentences: Sequence[Sentence], least: float) -> list[list[Found]]:
         return boundaries.find(state, sentences, least)
+
+    def label_scores(self, state: State, sentence: Sentence, start: int, end: int) -> Tensor:
+        return boundaries.span_score(state, sentence, start, end)
 
     def default_losses(self) -> LossWeights:
         return LossWeights(hard=1.0)
@@ -59,6 +63,9 @@ class ProMLPipe(FewshotPipe):
     def find(self, state: State, sentences: Sequence[Sentence], least: float) -> list[list[Found]]:
         return neighbours.find(state, sentences, least)
 
+    def label_scores(self, state: State, sentence: Sentence, start: int, end: int) -> Tensor:
+        return neighbours.tag_scores(state, [sentence])[start:end, 1:].mean(0)
+
     def default_losses(self) -> LossWeights:
         if not self.lesson.examples and self.lesson.names:
             raise FewshotError("To train on Docs that are not episodes, proml_tagger needs examples.")
@@ -86,6 +93,11 @@ class ProtoNetPipe(FewshotPipe):
 
     def find(self, state: State, sentences: Sequence[Sentence], least: float) -> list[list[Found]]:
         return fitted.find(state, sentences, least)
+
+    def label_scores(self, state: State, sentence: Sentence, start: int, end: int) -> Tensor:
+        if state.base.is_joint:
+            return fitted.label_scores(state, sentence, start, end)
+        return nearest.label_scores(state, [sentence], [[(start, end)]])[0]
 
     def default_losses(self) -> LossWeights:
         if self.network.is_joint:

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from spacy.tokens import Doc, Span
@@ -90,10 +91,16 @@ def missing_tokens(doc: Doc) -> list[int]:
     return [token.i for token in doc if token.ent_iob == 0]
 
 
+def gold_sentence(doc: Doc) -> Sentence:
+    return to_sentence(doc, gold_spans(doc), missing_tokens(doc))
+
+
 def to_record(doc: Doc, where: str = "") -> Record:
-    marks = {Mark(span.start_char, span.end_char, span.label_) for span in gold_spans(doc)}
-    unknown = ((doc[i].idx, doc[i].idx + len(doc[i])) for i in missing_tokens(doc))
-    return Record(doc.text, tuple(sorted(marks)), where, tuple(unknown))
+    marks = {Mark(span.start_char, span.end_char, span.label_.strip()) for span in gold_spans(doc)}
+    runs = groupby(enumerate(missing_tokens(doc)), key=lambda pair: pair[1] - pair[0])
+    gaps = (doc[tokens[0] : tokens[-1] + 1] for tokens in ([i for _, i in run] for _, run in runs))
+    unknown = tuple((gap.start_char, gap.end_char) for gap in gaps)
+    return Record(doc.text, tuple(sorted(marks)), where, unknown, sentence=gold_sentence(doc))
 
 
 def episode_to_doc(episode: Episode, vocab: Vocab) -> Doc:

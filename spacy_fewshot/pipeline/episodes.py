@@ -9,7 +9,7 @@ from spacy.tokens import Doc
 from ..data.types import Episode
 from ..methods.tuning import passages
 from .annotations import Scored
-from .docs import QUERY, doc_to_episode, gold_spans, is_episode, missing_tokens, to_sentence
+from .docs import QUERY, doc_to_episode, gold_sentence, is_episode
 from .lesson import Lesson
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ def for_training(docs: Sequence[Doc], lesson: Lesson) -> list[Episode]:
     """Each episode Doc, and the other Docs as one query against the component's own examples."""
     episodes = [doc_to_episode(doc) for doc in docs if is_episode(doc)]
     wanted = {label: label for label in lesson.names}
-    plain = (to_sentence(d, gold_spans(d), missing_tokens(d)) for d in docs if not is_episode(d))
+    plain = (gold_sentence(doc) for doc in docs if not is_episode(doc))
     query = [s.relabel(wanted) for s in plain if len(s.unknown) < len(s) or s.mentions]
     if query and wanted:
         support = passages(lesson.support)

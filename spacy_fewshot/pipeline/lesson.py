@@ -13,7 +13,7 @@ from ..data.labels import Labels, label_names
 from ..data.types import Mention, Sentence, labels_of
 from ..errors import FewshotError, FewshotWarning
 from ..networks.spans import WIDEST
-from .docs import gold_spans, missing_tokens, to_sentence
+from .docs import gold_sentence, to_sentence
 from .sources import Examples, read_docs
 
 # The share of its mentions that a partly labelled example is taken to mark.
@@ -121,7 +121,7 @@ class Lesson:
 
 
 def _show(doc: Doc, coverage: float) -> Shown:
-    sentence = to_sentence(doc, gold_spans(doc), missing_tokens(doc))
+    sentence = gold_sentence(doc)
     for mention in sentence.mentions:
         if mention.end - mention.start > WIDEST:
             raise FewshotError(
