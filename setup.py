@@ -11,7 +11,7 @@ setup(
     license="MIT",
     python_requires=">=3.11",
     packages=find_packages(include=["spacy_fewshot*"]),
-    package_data={"spacy_fewshot": ["py.typed", "pretrained/*", "methods/*.txt", "workbench/*.html"]},
+    package_data={"spacy_fewshot": ["py.typed", "pretrained/*", "workbench/*.html"]},
     install_requires=[
         "spacy>=3.8.21,<4",
         "thinc>=10,<11",
@@ -21,6 +21,7 @@ setup(
         "typer>=0.20",
         # These come with the six above, and are imported directly.
         "jinja2",
+        "markupsafe",
         "numpy",
         "safetensors",
         "tokenizers",
@@ -28,9 +29,9 @@ setup(
     ],
     extras_require={
         "cuda12x": ["cupy-cuda12x"],
-        "train": ["spacy-transformers>=2.0.3"],
+        "train": ["spacy-transformers>=2.0.3", "build"],
         "benchmark": ["gliner", "matplotlib", "scikit-learn"],
-        "test": ["spacy-transformers>=2.0.3", "hypothesis", "pytest", "seqeval"],
+        "test": ["spacy-transformers>=2.0.3", "build", "hypothesis", "pytest", "seqeval"],
     },
     entry_points={
         "console_scripts": ["spacy-fewshot = spacy_fewshot.cli:main"],

@@ -26,7 +26,9 @@ THRESHOLDS = (0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.6, 0.7, 0.8)
 NER_EPOCHS, NER_LEAST_STEPS = 10, 150
 
 
-def fewshot(factory: str, support: Sequence[Sentence], names: dict[str, str], **config: Any) -> Language:
+def fewshot(
+    factory: str, support: Sequence[Sentence], names: dict[str, str], **config: Any
+) -> Language:
     nlp = blank()
     nlp.add_pipe(factory, config={"examples": records(support), "labels": names, **config})
     return nlp
@@ -89,7 +91,9 @@ def measure_scores(nlp: Language, gold: Sequence[Sentence]) -> Row:
     pipe.threshold = None
     scored = [{(e.start, e.end, e.label_): e._.fewshot_score for e in doc.ents} for doc in docs]
     kept = [[{m for m, p in row.items() if p >= least} for row in scored] for least in THRESHOLDS]
-    pairs = [(p, m in s.mentions) for row, s in zip(scored, gold, strict=True) for m, p in row.items()]
+    pairs = [
+        (p, m in s.mentions) for row, s in zip(scored, gold, strict=True) for m, p in row.items()
+    ]
     scores, right = np.array([pair for pair in pairs if pair[0] >= default]).reshape(-1, 2).T
     gaps = np.bincount((scores * 10).astype(int).clip(max=9), scores - right, 10)
     return {
@@ -113,7 +117,9 @@ def run(domain: Domain, system: str, setting: str, sets: int, **config: Any) -> 
         ]
     if setting.startswith("n"):
         size = int(setting[1:])
-        supports = [random.Random(0).sample(domain.train, size)] if size <= len(domain.train) else []
+        supports = (
+            [random.Random(0).sample(domain.train, size)] if size <= len(domain.train) else []
+        )
     else:
         supports = domain.supports(int(setting) if setting.isdigit() else 5)[:sets]
     if setting == "opaque":
@@ -147,16 +153,28 @@ def main(
         for system in systems.split(","):
             means: dict[str, list[float]] = {}
             for domain in find_domains(data, split, limit, only):
-                key = {"system": system, "setting": setting, "domain": domain.name, "split": split, "limit": limit}
+                key = {
+                    "system": system,
+                    "setting": setting,
+                    "domain": domain.name,
+                    "split": split,
+                    "limit": limit,
+                }
                 row = next((row for row in done if key.items() <= row.items()), None)
                 if row is None:
                     runs = run(domain, system, setting, sets, checkpoint=checkpoint)
                     row = {**key, "group": domain.group, "runs": runs}
                     with results.open("a") as file:
-                        file.write(json.dumps(json.loads(json.dumps(row), parse_float=_short)) + "\n")
+                        file.write(
+                            json.dumps(json.loads(json.dumps(row), parse_float=_short)) + "\n"
+                        )
                 if row["runs"]:
-                    means.setdefault(domain.group, []).append(np.mean([r["f1"] for r in row["runs"]]))
-            print(system, setting, *(f"| {g}: {np.mean(v):.1f}" for g, v in means.items()), flush=True)
+                    means.setdefault(domain.group, []).append(
+                        np.mean([r["f1"] for r in row["runs"]])
+                    )
+            print(
+                system, setting, *(f"| {g}: {np.mean(v):.1f}" for g, v in means.items()), flush=True
+            )
 
 
 def _short(number: str) -> float:

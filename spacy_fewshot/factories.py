@@ -68,9 +68,7 @@ def make_boundary_scorer() -> Callable[..., dict[str, float]]:
     return score_boundaries
 
 
-def _taught(
-    pipe: "FewshotPipe", examples: Examples, labels: Labels, terms: Terms
-) -> "FewshotPipe":
+def _taught(pipe: "FewshotPipe", examples: Examples, labels: Labels, terms: Terms) -> "FewshotPipe":
     if (examples, labels, terms) != (None, None, None):
         pipe.set_examples(examples, labels=labels, terms=terms)
     return pipe
@@ -148,5 +146,7 @@ def make_proml_tagger(
 ) -> Any:
     from .pipeline.components import ProMLPipe
 
-    options = Options(threshold, spans_key, tune_steps, checkpoint, seed, partial, scorer, overwrite)
+    options = Options(
+        threshold, spans_key, tune_steps, checkpoint, seed, partial, scorer, overwrite
+    )
     return _taught(ProMLPipe(nlp, name, model, options), examples, labels, terms)

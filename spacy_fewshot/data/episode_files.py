@@ -1,15 +1,19 @@
 """The published episode files: Few-NERD's, its indexed form, and Cross-DataSet's."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from ..errors import FewshotError
 from .corpus import json_lines, open_text, read_sentences
-from .labels import plain_words
+from .formats import json_rows
+from .formats.files import read_text
+from .labels import label_names, plain_words
 from .tags import tags_to_mentions
 from .types import Episode, Sentence, labels_of
+
+EPISODE_START = re.compile(r'\s*\{\s*("[^"]*":\s*\[\s*\{\s*)?"(support|query|batch|types)":')
 
 
 def _sentences(words: Sequence[Sequence[str]], tags: Sequence[Sequence[str]]) -> list[Sentence]:
@@ -55,9 +59,14 @@ def is_episode_file(path: Path) -> bool:
     if not {".json", ".jsonl"} & set(path.suffixes):
         return False
     with open_text(path) as file:
-        return '"support"' in file.read(2000)
+        return EPISODE_START.match(file.read(5000)) is not None
 
 
-def read_names(path: Path | None) -> dict[str, Any]:
+def read_names(path: Path | None) -> dict[str, str]:
     """A JSON object from label to plain words."""
-    return json.loads(path.read_text(encoding="utf-8-sig")) if path else {}
+    if path is None:
+        return {}
+    names = [value for _, value in json_rows.values(path, read_text(path))]
+    if len(names) != 1 or not isinstance(names[0], dict):
+        raise FewshotError(f'{path} must hold one JSON object, as in {{"PER": "person"}}.')
+    return label_names(names[0])

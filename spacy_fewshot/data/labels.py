@@ -12,7 +12,9 @@ Labels = Iterable[str] | Mapping[str, str]
 
 def plain_words(label: str) -> str:
     """`DRUG_NAME`, `drugName` and `drug-name` all give `drug name`."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[^\W\d_])(?=\d)", " ", label)
+    spaced = re.sub(
+        r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[^\W\d_])(?=\d)", " ", label
+    )
     words = re.findall(r"[^\W_]+|,", spaced.lower()) or label.split()
     return " ".join(words[:MAX_NAME_WORDS])
 
@@ -28,7 +30,9 @@ def label_names(labels: Labels) -> dict[str, str]:
     if isinstance(labels, str):
         raise FewshotError(f"labels is the string {labels!r}. Give a list, as in [{labels!r}].")
     pairs = labels.items() if isinstance(labels, Mapping) else ((label, label) for label in labels)
-    names = {clean_label(k, "labels"): plain_words(clean_label(v, f"labels[{k!r}]")) for k, v in pairs}
+    names = {
+        clean_label(k, "labels"): plain_words(clean_label(v, f"labels[{k!r}]")) for k, v in pairs
+    }
     if len(names) > MAX_LABELS:
         raise FewshotError(f"There are {len(names)} labels, and the limit is {MAX_LABELS}.")
     return dict(sorted(names.items()))

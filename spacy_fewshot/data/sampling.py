@@ -65,6 +65,14 @@ def draw(pool: Sequence[Sentence], labels: Collection[str], shots: int) -> list[
     return []
 
 
+def select_labels(
+    sentences: Sequence[Sentence], labels: Collection[str], *, keep: bool
+) -> list[Sentence]:
+    """Tag-set extension: train with a group of labels unmarked, and test with only that group."""
+    kept = {label: label for label in labels_of(sentences) if (label in labels) == keep}
+    return [sentence.relabel(kept) for sentence in sentences]
+
+
 def support_set(sentences: Sequence[Sentence], shots: int, rng: random.Random) -> list[Sentence]:
     """A K-to-2K-shot support set of all the labels, for low-resource evaluation."""
     labels = labels_of(sentences)

@@ -118,7 +118,9 @@ def adapt(network: Network, task: Task) -> State:
     return state
 
 
-def span_logits(state: State, sentences: Sequence[Sentence], width: int = 0) -> tuple[SpanFeatures, Tensor]:
+def span_logits(
+    state: State, sentences: Sequence[Sentence], width: int = 0
+) -> tuple[SpanFeatures, Tensor]:
     features = _features(state.network, sentences, max(width, int(state.tensors["width"])))
     logits = features.logits(state.tensors["prototypes"])
     lexicon.add_bonuses(logits, features.grid, state.tensors)

@@ -42,7 +42,9 @@ def adapt(network: Network, task: Task) -> State:
     words = torch.cat([proml.encode_support(encoder, part, task.names) for part in parts])
     tags = torch.cat([proml.io_tags(part, labels, network.device) for part in parts])
     if not (tags == 0).any():
-        raise FewshotError("proml_tagger needs example sentences with some words that are no entity.")
+        raise FewshotError(
+            "proml_tagger needs example sentences with some words that are no entity."
+        )
     for tag in range(len(labels) + 1):
         bank = words[tags == tag]
         stride = 1 + len(bank) // (BANK_WORDS if tag else 4 * BANK_WORDS)

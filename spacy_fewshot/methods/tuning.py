@@ -87,7 +87,9 @@ def tune(
     """Train `network` in place. Returns the weights that moved, rounded as a save keeps them."""
     optimizer = Optimizer(network.eval(), head_speed=1.0, weight_decay=0.0)
     with torch.enable_grad():
-        for step in tqdm(range(steps), "Tuning on the examples", disable=None, leave=False, delay=2):
+        for step in tqdm(
+            range(steps), "Tuning on the examples", disable=None, leave=False, delay=2
+        ):
             loss(network, take_words(sentences, BATCH_WORDS)).backward()
             optimizer.step(learn_rate * schedule(step, steps, warmup=0.1, decay=0.6))
     moved = ((name, p) for name, p in network.named_parameters() if p in optimizer.adam.state)

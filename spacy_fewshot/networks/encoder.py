@@ -125,7 +125,9 @@ class Encoder(nn.Module):
         batch_of = (lengths.cumsum() - 1) // BATCH_PIECES.get(self.device.type, 2048)
         batches = np.split(lengths, np.flatnonzero(np.diff(batch_of)) + 1)
         parts = pieces.split([int(batch.sum()) for batch in batches], dim=1)
-        vectors = [self._run(*part, batch, layers) for part, batch in zip(parts, batches, strict=True)]
+        vectors = [
+            self._run(*part, batch, layers) for part, batch in zip(parts, batches, strict=True)
+        ]
         return torch.cat(vectors), np.argsort(moved)
 
     def _run(self, ids: Tensor, shapes: Tensor, lengths: np.ndarray, layers: int) -> Tensor:

@@ -30,7 +30,9 @@ class SpanFeatures(NamedTuple):
 
     def logits(self, prototypes: Tensor) -> Tensor:
         """Prototypes [labels, span size] to logits [width, words, labels]."""
-        typing, extent, boundary, bias = prototypes.T.split([self.first.shape[1], EXTENT_SIZE, 1, 1])
+        typing, extent, boundary, bias = prototypes.T.split(
+            [self.first.shape[1], EXTENT_SIZE, 1, 1]
+        )
         logits = self.grid.means(self.inside @ typing) + self.grid.ends(self.last @ typing)
         logits = logits + (self.first @ typing + bias) + self.extent @ extent
         return torch.addcmul(logits, self.boundary[..., None], boundary)

@@ -66,7 +66,11 @@ def _place(doc: Doc, text: str, mark: Mark) -> tuple[Fit, Span | None, str]:
     """How the mark fits the tokens, the tokens nearest to it, and words for the user."""
     name = f"{mark.label} at {mark.start} to {mark.end}"
     if not 0 <= mark.start <= mark.end <= len(text):
-        return Fit.NOWHERE, None, f"{name} does not lie within the text, which has {len(text)} characters"
+        return (
+            Fit.NOWHERE,
+            None,
+            f"{name} does not lie within the text, which has {len(text)} characters",
+        )
     start, end, label = _trim(text, mark)
     span = doc.char_span(start, end, label, alignment_mode="expand") if start < end else None
     if span is None:

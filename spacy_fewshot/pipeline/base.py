@@ -3,7 +3,8 @@
 import multiprocessing
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice, takewhile
 from pathlib import Path
@@ -25,6 +26,7 @@ from ..errors import FewshotError, FewshotWarning
 from ..methods.base import Found, State, Task, batches
 from ..networks.network import Network
 from ..networks.settings import LossWeights
+from ..networks.spans import WIDEST
 from ..runtime import checkpoint as checkpoints
 from . import episodes, saving
 from .annotations import Scored, write_ents, write_group
@@ -176,6 +178,26 @@ class FewshotPipe(TrainablePipe):
         with torch.inference_mode(False), torch.no_grad():
             return self.adapt(Task(support, names, self.options.tune_steps, self.options.seed))
 
+    @contextmanager
+    def without(self, texts: Collection[str]) -> Iterator[None]:
+        """For a while, be as if the examples with these texts had not been given."""
+        self._require_examples()
+        before = self._lesson, self._state
+        kept = tuple(x for x in self._lesson.examples if x.text not in texts)
+        self._lesson, self._state = replace(self._lesson, examples=kept), None
+        try:
+            yield
+        finally:
+            self._lesson, self._state = before
+
+    @contextmanager
+    def using_threshold(self, threshold: float) -> Iterator[None]:
+        before, self.options = self.options, replace(self.options, threshold=threshold)
+        try:
+            yield
+        finally:
+            self.options = before
+
     def forget_examples(self) -> None:
         """Keep what was learnt and drop the examples' text, so that a save does not hold it."""
         self._state = self.state
@@ -209,7 +231,9 @@ class FewshotPipe(TrainablePipe):
     def predict(self, docs: Iterable[Doc]) -> list[list[Scored]]:
         docs = list(docs)
         if (state := self.state) is None:
-            message = f"{self.name} has no examples or labels, so it finds nothing. Call set_examples."
+            message = (
+                f"{self.name} has no examples or labels, so it finds nothing. Call set_examples."
+            )
             warnings.warn(message, FewshotWarning, stacklevel=2)
             return [[] for _ in docs]
         self._check_script(doc[:50].text for doc in docs)
@@ -232,7 +256,11 @@ class FewshotPipe(TrainablePipe):
         return found
 
     def find_in(
-        self, state: State, texts: Sequence[Doc | Span], parts: list[tuple[int, Passage]], least: float
+        self,
+        state: State,
+        texts: Sequence[Doc | Span],
+        parts: list[tuple[int, Passage]],
+        least: float,
     ) -> Iterator[tuple[int, Passage, list[Found]]]:
         sentences = [passage.sentence for _, passage in parts]
         for batch in batches(sentences, state.base.device):
@@ -257,17 +285,27 @@ class FewshotPipe(TrainablePipe):
         """As `explain`, reading the examples once for all the spans."""
         if (state := self.state) is None:
             raise FewshotError(f"{self.name} has no examples or labels. Call set_examples.")
-        index, explanations = ExampleIndex(state, self._lesson.support), []
-        for passage, start, end in map(locate, spans):
+        index, explanations = ExampleIndex(state.network.encoder, self._lesson.support), []
+        for span in spans:
+            if (place := locate(span)) is None:
+                raise FewshotError(
+                    f"{span.text[:40]!r} cannot be an entity: it is blank, crosses a blank line "
+                    f"or has over {WIDEST} tokens."
+                )
+            passage, start, end = place
             scores = self.label_scores(state, passage.sentence, start, end).tolist()
-            ranked = sorted(zip(self.output_labels(state), scores, strict=True), key=lambda x: -x[1])
+            ranked = sorted(
+                zip(self.output_labels(state), scores, strict=True), key=lambda x: -x[1]
+            )
             nearest = index.nearest(passage.sentence, start, end, count)
             explanations.append(Explanation(dict(ranked), nearest))
         return explanations
 
     def _check_script(self, texts: Iterable[str]) -> None:
         for text in texts if self.network.settings.latin_only else ():
-            if not text.isascii() and 2 * len(NOT_LATIN.findall(text)) > sum(map(str.isalpha, text)):
+            if not text.isascii() and 2 * len(NOT_LATIN.findall(text)) > sum(
+                map(str.isalpha, text)
+            ):
                 warnings.warn(
                     "Some text is in a script that this English encoder cannot read, so its "
                     "entities will be poor. Train a checkpoint on another encoder: `spacy-fewshot "

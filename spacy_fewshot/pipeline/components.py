@@ -68,7 +68,9 @@ class ProMLPipe(FewshotPipe):
 
     def default_losses(self) -> LossWeights:
         if not self.lesson.examples and self.lesson.names:
-            raise FewshotError("To train on Docs that are not episodes, proml_tagger needs examples.")
+            raise FewshotError(
+                "To train on Docs that are not episodes, proml_tagger needs examples."
+            )
         return LossWeights(contrastive=1.0)
 
 
@@ -121,7 +123,11 @@ class ProtoNetPipe(FewshotPipe):
         return sorted({(span.start, span.end) for span in spans})
 
     def find_in(
-        self, state: State, texts: Sequence[Doc | Span], parts: list[tuple[int, Passage]], least: float
+        self,
+        state: State,
+        texts: Sequence[Doc | Span],
+        parts: list[tuple[int, Passage]],
+        least: float,
     ) -> Iterator[tuple[int, Passage, list[Found]]]:
         if self.candidates is None:
             yield from super().find_in(state, texts, parts, least)

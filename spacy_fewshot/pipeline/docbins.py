@@ -1,14 +1,16 @@
 """Episodes in DocBins, one Doc each, in shards that `spacy train` can stream."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from spacy.tokens import DocBin
 from spacy.util import minibatch
 from spacy.vocab import Vocab
 
+from ..data.episode_files import read_episodes
 from ..data.types import Episode
-from .docs import episode_to_doc
+from .docs import doc_to_episode, episode_to_doc, is_episode
+from .sources import read_docbin
 
 SHARD_EPISODES = 250
 
@@ -23,3 +25,11 @@ def episode_shards(episodes: Iterable[Episode], folder: Path) -> int:
         DocBin(["ORTH", "ENT_IOB", "ENT_TYPE"], docs=docs).to_disk(folder / f"{i:05}.spacy")
         count += len(shard)
     return count
+
+
+def load_episodes(source: Path, names: Mapping[str, str] | None = None) -> Iterator[Episode]:
+    """From a folder of shards, or a published episode file."""
+    if not source.is_dir():
+        return read_episodes(source, names)
+    docs = (doc for shard in sorted(source.glob("*.spacy")) for doc in read_docbin(shard))
+    return map(doc_to_episode, filter(is_episode, docs))

@@ -68,7 +68,9 @@ def passages(doc: Doc | Span) -> Iterator[Passage]:
 
 def to_sentence(doc: Doc | Span, spans: Iterable[Span], missing: Iterable[int] = ()) -> Sentence:
     """The words of `doc` with `spans` as mentions. `missing` is the tokens without a tag."""
-    words, tokens = ([x for part in parts for x in part] for parts in zip(*_paragraphs(doc), strict=True))
+    words, tokens = (
+        [x for part in parts for x in part] for parts in zip(*_paragraphs(doc), strict=True)
+    )
     mentions = (
         Mention(bisect_left(tokens, span.start), bisect_left(tokens, span.end), span.label_.strip())
         for span in spans

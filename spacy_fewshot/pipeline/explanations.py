@@ -7,9 +7,9 @@ import torch
 from spacy.tokens import Span
 
 from ..data.types import Sentence
-from ..errors import FewshotError
-from ..methods.base import State, batches
+from ..methods.base import batches
 from ..methods.tuning import passages as split_long
+from ..networks.encoder import Encoder
 from ..networks.spans import WIDEST
 from .docs import Passage, passages
 
@@ -32,37 +32,40 @@ class Explanation(NamedTuple):
     examples: list[Similar]
 
 
-def locate(span: Span) -> tuple[Passage, int, int]:
-    """The passage in which `span` is tagged, and its words there."""
+def locate(span: Span) -> tuple[Passage, int, int] | None:
+    """The passage in which `span` is tagged and its words there, if it can be an entity."""
     for passage in passages(span.doc):
         for start, end in passage.words_of([(span.start, span.end)]):
             if start in passage.owned and end - start <= WIDEST:
                 return passage, start, end
-    raise FewshotError(
-        f"{span.text[:40]!r} cannot be an entity: it is blank, crosses a blank line or has over "
-        f"{WIDEST} tokens."
-    )
+    return None
+
+
+def mention_vectors(encoder: Encoder, sentences: Sequence[Sentence]) -> torch.Tensor:
+    """[mentions, size]: the mean vector of each mention's words, in the sentences' order."""
+    means: list[list[torch.Tensor]] = [[] for _ in sentences]
+    for batch in batches(sentences, encoder.device):
+        chosen = [sentences[i] for i in batch]
+        for i, words in zip(batch, encoder(chosen).split([*map(len, chosen)]), strict=True):
+            means[i] = [words[m.start : m.end].mean(0, keepdim=True) for m in sentences[i].mentions]
+    none = torch.zeros(0, encoder.size, device=encoder.device)
+    return torch.cat([none, *(mean for row in means for mean in row)])
 
 
 class ExampleIndex:
-    """The examples' mentions, by the encoder's mean vector for each."""
+    """The examples' mentions, for looking up those most like a span."""
 
-    def __init__(self, state: State, support: Sequence[Sentence]) -> None:
-        self.encoder = state.network.encoder
+    def __init__(self, encoder: Encoder, support: Sequence[Sentence]) -> None:
         sentences = [sentence for sentence in split_long(support) if sentence.mentions]
-        self.entries: list[Similar] = []
-        vectors = [torch.zeros(0, self.encoder.size, device=self.encoder.device)]
-        for batch in batches(sentences, self.encoder.device):
-            chosen = [sentences[i] for i in batch]
-            for s, words in zip(chosen, self.encoder(chosen).split([*map(len, chosen)]), strict=True):
-                for m in s.mentions:
-                    context = s.words[max(m.start - CONTEXT_WORDS, 0) : m.end + CONTEXT_WORDS]
-                    self.entries.append(Similar(" ".join(s.text(m)), m.label, " ".join(context), 0))
-                    vectors.append(words[m.start : m.end].mean(0, keepdim=True))
-        self.vectors = torch.cat(vectors)
+        self.encoder, self.vectors = encoder, mention_vectors(encoder, sentences)
+        self.mentions = [(sentence, m) for sentence in sentences for m in sentence.mentions]
 
     def nearest(self, sentence: Sentence, start: int, end: int, count: int) -> list[Similar]:
         vector = self.encoder([sentence])[start:end].mean(0, keepdim=True)
-        best = torch.cosine_similarity(self.vectors, vector).topk(min(count, len(self.entries)))
-        pairs = zip(best.indices.tolist(), best.values.tolist(), strict=True)
-        return [self.entries[i]._replace(similarity=similarity) for i, similarity in pairs]
+        best = torch.cosine_similarity(self.vectors, vector).topk(min(count, len(self.mentions)))
+        found = []
+        for i, similarity in zip(best.indices.tolist(), best.values.tolist(), strict=True):
+            example, m = self.mentions[i]
+            context = example.words[max(m.start - CONTEXT_WORDS, 0) : m.end + CONTEXT_WORDS]
+            found.append(Similar(" ".join(example.text(m)), m.label, " ".join(context), similarity))
+        return found

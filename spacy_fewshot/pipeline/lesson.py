@@ -10,6 +10,7 @@ from spacy.tokens import Doc
 
 from ..data.formats.terms import Terms, read_terms
 from ..data.labels import Labels, label_names
+from ..data.records import Mark, Record
 from ..data.types import Mention, Sentence, labels_of
 from ..errors import FewshotError, FewshotWarning
 from ..networks.spans import WIDEST
@@ -23,6 +24,15 @@ PARTIAL_COVERAGE = 0.5
 class Shown(NamedTuple):
     text: str
     sentence: Sentence
+
+    def record(self) -> Record:
+        starts, ends = [], [0]
+        for word in self.sentence.words:
+            starts.append(self.text.index(word, ends[-1]))
+            ends.append(starts[-1] + len(word))
+        marks = tuple(Mark(starts[s], ends[e], label) for s, e, label in self.sentence.mentions)
+        unknown = tuple((starts[i], ends[i + 1]) for i in sorted(self.sentence.unknown))
+        return Record(self.text, marks, unknown=unknown)
 
 
 def _order(shown: Shown) -> tuple:
@@ -45,7 +55,11 @@ class Lesson:
         return [shown.sentence for shown in self.examples]
 
     def with_labels(self, labels: Iterable[str]) -> "Lesson":
-        return self if self.closed else replace(self, names=label_names({**label_names(labels), **self.names}))
+        return (
+            self
+            if self.closed
+            else replace(self, names=label_names({**label_names(labels), **self.names}))
+        )
 
     def extended(
         self,
@@ -115,7 +129,9 @@ class Lesson:
         def shown(row: dict[str, Any]) -> Shown:
             mentions = tuple(Mention(*mention) for mention in row["mentions"])
             known = label_sets[row["checked"]], frozenset(row["unknown"])
-            return Shown(row["text"], Sentence(tuple(row["words"]), mentions, row["coverage"], *known))
+            return Shown(
+                row["text"], Sentence(tuple(row["words"]), mentions, row["coverage"], *known)
+            )
 
         return cls(tuple(map(shown, content["examples"])), content["names"], content["closed"])
 

@@ -33,7 +33,9 @@ def _annotated(docs: Iterable[tuple[int, Doc]], source: object) -> Iterator[Reco
         if len(missing_tokens(doc)) < len(doc) or gold_spans(doc):
             yield to_record(doc, f"{source}, Doc {i}")
         else:
-            skips.add("Docs without entity annotation (for a negative, set doc.ents = [])", f"Doc {i}")
+            skips.add(
+                "Docs without entity annotation (for a negative, set doc.ents = [])", f"Doc {i}"
+            )
     skips.report()
 
 

@@ -3,7 +3,6 @@
 import random
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -84,11 +83,3 @@ def evaluate_low_resource(
     supports = (support_set(pool, shots, random.Random(run)) for run in range(runs))
     episodes = (Episode(s, [x for x in test if x not in s], words) for s in supports)
     return evaluate_episodes(nlp, episodes)
-
-
-def select_labels(sentences: Sequence[Sentence], labels: Collection[str], keep: bool) -> list[Sentence]:
-    """Tag-set extension: train with a group of labels unmarked, and test with only that group."""
-    return [
-        replace(s, mentions=tuple(m for m in s.mentions if (m.label in labels) == keep))
-        for s in sentences
-    ]

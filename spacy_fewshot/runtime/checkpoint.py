@@ -82,7 +82,9 @@ def from_files(files: Mapping[str, bytes], source: str, **overrides: Any) -> Net
             network = Network(Encoder.from_config(description["encoder"], tokenizer, settings))
         network.load_state_dict(safetensors.torch.load(files[WEIGHTS]))
     except (KeyError, TypeError, RuntimeError) as error:
-        raise FewshotError(f"{source}: {DESCRIPTION} and the settings do not fit the weights.") from error
+        raise FewshotError(
+            f"{source}: {DESCRIPTION} and the settings do not fit the weights."
+        ) from error
     return network.eval()
 
 

@@ -2,14 +2,15 @@
 
 import random
 import re
-from collections.abc import Iterable, Mapping
-from itertools import islice
+from collections.abc import Collection, Iterable, Mapping
+from itertools import chain, islice
 from pathlib import Path
 
 from spacy.tokens import DocBin
 
 from ..data.episode_files import is_episode_file, read_episodes
-from ..data.sampling import EpisodeSampler
+from ..data.formats import find_files
+from ..data.sampling import EpisodeSampler, select_labels
 from ..data.types import Episode, Sentence
 from ..errors import FewshotError
 from ..pipeline.docbins import episode_shards
@@ -48,18 +49,26 @@ def convert_to_episodes(
     shots: int = 1,
     count: int | None = None,
     names: Mapping[str, str] | None = None,
+    hold_out: Collection[str] = (),
     seed: int = 0,
     base: str = "blank:en",
 ) -> int:
-    """Episode files are copied, up to `count`. From labelled sentences, episodes are sampled."""
+    """Episode files are copied, up to `count`. From labelled sentences, episodes are sampled.
+
+    A folder of episode files, such as two of Cross-DataSet's domains, is shuffled together.
+    """
     if folder.exists() and not all(re.fullmatch(r"\d{5}\.spacy", p.name) for p in folder.iterdir()):
         raise FewshotError(f"{folder} holds other files than episodes. Choose another folder.")
     episodes: Iterable[Episode]
-    if source.is_file() and is_episode_file(source):
-        episodes = islice(read_episodes(source, names), count)
+    files, rng = find_files(source), random.Random(seed)
+    if all(map(is_episode_file, files)):
+        episodes = chain.from_iterable(read_episodes(file, names) for file in files)
+        if len(files) > 1:
+            episodes = sorted(episodes, key=lambda _: rng.random())
+        episodes = islice(episodes, count)
     else:
-        sampler = EpisodeSampler(labelled_sentences(source, base), ways, shots, names)
-        rng = random.Random(seed)
+        sentences = select_labels(labelled_sentences(source, base), hold_out, keep=False)
+        sampler = EpisodeSampler(sentences, ways, shots, names)
         episodes = (sampler.episode(rng) for _ in range(count or SAMPLED_EPISODES))
     with replacing(folder) as new:
         return episode_shards(episodes, new)

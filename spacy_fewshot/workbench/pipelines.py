@@ -1,13 +1,15 @@
 """Building, opening and saving pipelines."""
 
 import shutil
+from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import spacy
 from spacy.language import Language
 
-from ..data.formats.terms import Terms
+from ..data.formats.terms import Terms, read_terms
 from ..data.labels import Labels
 from ..errors import FewshotError
 from ..pipeline.base import FewshotPipe
@@ -56,10 +58,31 @@ def build(
     config = {key: value for key, value in config.items() if value is not None}
     if factory in nlp.component_names and config:
         nlp = spacy.load(base, config={"components": {factory: config}})
-    pipe = nlp.get_pipe(factory) if factory in nlp.component_names else nlp.add_pipe(factory, config=config)
+    pipe = (
+        nlp.get_pipe(factory)
+        if factory in nlp.component_names
+        else nlp.add_pipe(factory, config=config)
+    )
     assert isinstance(pipe, FewshotPipe)
     pipe.add_examples(examples, labels=labels, terms=terms, partial=partial)
     return nlp
+
+
+def read_term_files(sources: Iterable[str]) -> dict[str, list[str]]:
+    """Terms from `LABEL=words.txt` and from pattern files, together."""
+    terms = defaultdict(list)
+    for source in sources:
+        name, _, path = source.partition("=")
+        for label, term in read_terms({name: path} if path else source):
+            terms[label].append(term)
+    return dict(terms)
+
+
+def load_or_build(source: str | Path) -> Language:
+    """A pipeline, or one built with the defaults from a file or folder of examples."""
+    path = Path(source)
+    is_examples = path.is_file() or (path.is_dir() and not (path / "config.cfg").exists())
+    return build(path) if is_examples else load(source)
 
 
 def check_destination(folder: Path) -> None:

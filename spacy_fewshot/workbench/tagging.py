@@ -64,7 +64,10 @@ def read_texts(paths: Iterable[Path], whole_files: bool = False) -> Iterator[Row
         with opened or (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
             source = "stdin" if opened else path
             if whole_files and not is_json:
-                yield {"text": decode(file.read(MAX_LINE_BYTES), source), "meta": {"file": str(source)}}
+                yield {
+                    "text": decode(file.read(MAX_LINE_BYTES), source),
+                    "meta": {"file": str(source)},
+                }
             else:
                 yield from _rows(file, source, is_json)  # type: ignore[arg-type]
 

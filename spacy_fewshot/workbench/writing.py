@@ -52,6 +52,12 @@ def output_file(path: Path | None) -> Iterator[IO[bytes]]:
             yield file
 
 
+def refuse_existing(path: Path | None) -> None:
+    """For files that users correct by hand, whose work a second run would destroy."""
+    if path is not None and path.is_file():
+        raise FewshotError(f"{path} exists and may hold your corrections. Choose another name.")
+
+
 def _span(span: Span) -> Row:
     score = span._.fewshot_score
     place = {"start": span.start_char, "end": span.end_char, "label": span.label_}
@@ -124,10 +130,17 @@ def _chunks(tagged: Tagged, output_format: str) -> Iterator[bytes]:
                 yield line.encode() + b"\n"
 
 
-def write(tagged: Tagged, path: Path | None = None, output_format: str | None = None) -> None:
-    """Write (Doc, row) pairs. The format defaults to the suffix's, or else to JSONL."""
-    output_format = output_format or BY_SUFFIX.get(path.suffix if path else "", "jsonl")
+def write(
+    tagged: Tagged,
+    path: Path | None = None,
+    output_format: str | None = None,
+    default: str = "jsonl",
+) -> None:
+    """Write (Doc, row) pairs. Without a format, the path's suffix decides, or else `default`."""
+    output_format = output_format or BY_SUFFIX.get(path.suffix if path else "", default)
     if output_format not in FORMATS:
-        raise FewshotError(f"There is no format {output_format!r}. Choose from {', '.join(FORMATS)}.")
+        raise FewshotError(
+            f"There is no format {output_format!r}. Choose from {', '.join(FORMATS)}."
+        )
     with output_file(path) as file:
         file.writelines(_chunks(tagged, output_format))

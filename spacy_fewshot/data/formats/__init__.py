@@ -39,7 +39,9 @@ def find_files(path: Path) -> list[Path]:
             files.append(file)
     skips.report()
     if not files:
-        raise FewshotError(f"{path} holds no file that ends in {', '.join(sorted(KNOWN_SUFFIXES))}.")
+        raise FewshotError(
+            f"{path} holds no file that ends in {', '.join(sorted(KNOWN_SUFFIXES))}."
+        )
     return files
 
 

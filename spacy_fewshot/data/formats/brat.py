@@ -30,7 +30,9 @@ def read(path: Path, skips: Skips) -> Iterator[Record]:
             else:
                 marks.append((Mark(edges[0], edges[-1], match[1]), match[3], where))
         elif line.strip():
-            raise FewshotError(f"{where}: expected a line such as `T1<tab>DRUG 5 14<tab>ibuprofen`.")
+            raise FewshotError(
+                f"{where}: expected a line such as `T1<tab>DRUG 5 14<tab>ibuprofen`."
+            )
     if marks:
         settled = tuple(sorted(set(settle(text, marks))))
         yield Record(text, settled, str(notes), tuple(unknown), exported=True)

@@ -30,7 +30,9 @@ def decode(data: bytes, source: object, first_line: int = 1) -> str:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = first_line + data.count(b"\n", 0, error.start)
-        raise FewshotError(f"{source}, line {line}: this is not UTF-8. Save it as UTF-8.") from error
+        raise FewshotError(
+            f"{source}, line {line}: this is not UTF-8. Save it as UTF-8."
+        ) from error
     if "\0" in text:
         raise FewshotError(f"{source} holds NUL bytes, so it is not UTF-8 text. Save it as UTF-8.")
     return text

@@ -31,7 +31,9 @@ def parse(source: str, where: str = "") -> Record:
         start = opened.pop() if opened else None
         if not source.startswith("(", done):
             if start is not None and DETACHED_LABEL.match(source, done):
-                message = f"{where}: a space after `]` makes {source[:60]!r} plain text, not a mark."
+                message = (
+                    f"{where}: a space after `]` makes {source[:60]!r} plain text, not a mark."
+                )
                 warnings.warn(message, FewshotWarning, stacklevel=2)
             continue
         label = LABEL.match(source, done)

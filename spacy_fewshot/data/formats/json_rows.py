@@ -156,7 +156,9 @@ def _label_studio(task: dict[str, Any], where: str, skips: Skips) -> Iterator[Re
     quotes = [span.get("text", "") for spans in results for span in spans]
     fields = {key: value for key, value in task["data"].items() if isinstance(value, str)}
     # An export does not say which field was shown: take the one that holds the quoted words.
-    key = max(fields, key=lambda k: (sum(q in fields[k] for q in quotes), k == "text", len(fields[k])))
+    key = max(
+        fields, key=lambda k: (sum(q in fields[k] for q in quotes), k == "text", len(fields[k]))
+    )
     yield _agreement([_record(fields[key], spans, where) for spans in results], skips)
 
 

@@ -26,7 +26,7 @@ def _fits(text: str, mark: Mark, quote: str | None) -> bool:
     if quote is not None:
         return covered.split() == quote.replace("\\n", "\n").split() or covered == quote
     cuts = (text[at - 1 : at + 1] for at in mark[:2] if 0 < at < len(text))
-    whole = 0 <= mark.start and mark.end <= len(text) and not any(cut.isalnum() for cut in cuts)
+    whole = mark.start >= 0 and mark.end <= len(text) and not any(cut.isalnum() for cut in cuts)
     return whole and covered == covered.strip()
 
 

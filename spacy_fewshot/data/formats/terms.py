@@ -29,7 +29,9 @@ def _patterns(path: Path) -> Iterator[tuple[str, str]]:
             try:
                 label, term = clean_label(row["label"], where), _literal(row["pattern"])
             except (AttributeError, LookupError, TypeError) as error:
-                raise FewshotError(f'{where}: expected {{"label": ..., "pattern": ...}}.') from error
+                raise FewshotError(
+                    f'{where}: expected {{"label": ..., "pattern": ...}}.'
+                ) from error
             if term is None:
                 skips.add("patterns that are not plain words", where)
             else:

@@ -1,0 +1,110 @@
+"""The commands for training and for the papers' protocols."""
+
+import json
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option, Typer
+
+from .workbench import Names, Output
+
+app = Typer(help="The two papers' systems and protocols.", no_args_is_help=True)
+Stage = Annotated[Path | None, Option(help="A checkpoint, or a pipeline that `spacy train` left.")]
+
+
+def _load(pipeline: str, gpu_id: int) -> Any:
+    import spacy
+
+    from ..workbench.pipelines import load
+
+    if gpu_id >= 0:
+        spacy.require_gpu(gpu_id)
+    return load(pipeline)
+
+
+def _report(scores: dict[str, Any], output: Path | None) -> None:
+    from ..workbench.writing import output_file
+
+    print(json.dumps(scores))
+    if output:
+        with output_file(output) as file:
+            file.write(json.dumps(scores, indent=1).encode())
+
+
+@app.command()
+def assemble(
+    output: Path,
+    recognizer: Stage = None,
+    classifier: Stage = None,
+    proml: Stage = None,
+    tune_steps: Annotated[int | None, Option(help="Support tuning; 0 turns it off.")] = None,
+    radius: float | None = None,
+    neighbours: int | None = None,
+) -> None:
+    """Join trained stages into one pipeline."""
+    from ..research import systems
+    from ..workbench.pipelines import save
+
+    given = {"radius": radius, "neighbours": neighbours}
+    settings = {key: value for key, value in given.items() if value is not None}
+    save(
+        systems.assemble(recognizer, classifier, proml, tune_steps=tune_steps, settings=settings),
+        output,
+    )
+
+
+@app.command()
+def episodes(
+    pipeline: str,
+    source: Annotated[Path, Argument(help="An episode file, or a folder that convert wrote.")],
+    count: Annotated[int | None, Option(min=1, help="Score only the first so many.")] = None,
+    names: Names = None,
+    output: Output = None,
+    gpu_id: int = -1,
+) -> None:
+    """Episode evaluation: fit on each support set and score its query."""
+    from ..data.episode_files import read_names
+    from ..pipeline.docbins import load_episodes
+    from ..research.protocols import evaluate_episodes
+
+    chosen = islice(load_episodes(source, read_names(names)), count)
+    _report(evaluate_episodes(_load(pipeline, gpu_id), chosen), output)
+
+
+@app.command()
+def low_resource(
+    pipeline: str,
+    pool: Annotated[Path, Argument(help="Labelled sentences to draw support sets from.")],
+    test: Path,
+    shots: Annotated[int, Option(min=1)] = 5,
+    runs: Annotated[int, Option(min=1)] = 10,
+    only: Annotated[str, Option(help="Tag-set extension: the labels to keep, with commas.")] = "",
+    names: Names = None,
+    output: Output = None,
+    gpu_id: int = -1,
+) -> None:
+    """Low-resource evaluation: several support sets against a whole test set."""
+    from ..data.episode_files import read_names
+    from ..data.sampling import select_labels
+    from ..research.protocols import evaluate_low_resource
+    from ..workbench.conversion import labelled_sentences
+
+    parts = [labelled_sentences(path) for path in (pool, test)]
+    parts = [select_labels(part, only.split(","), keep=True) if only else part for part in parts]
+    nlp = _load(pipeline, gpu_id)
+    _report(evaluate_low_resource(nlp, parts[0], parts[1], shots, runs, read_names(names)), output)
+
+
+def pretrain(
+    data: Annotated[Path, Argument(help="A folder of tokenised, labelled JSONL files.")],
+    output: Annotated[Path, Argument(help="Progress and the checkpoint go here.")],
+    recipe: Path = Path("configs/mixture.json"),
+    steps: Annotated[int, Option(min=1)] = 18000,
+    encoder: str = "sentence-transformers/all-MiniLM-L6-v2",
+    device: str = "cpu",
+) -> None:
+    """Train a checkpoint for all three factories. Run it again to resume."""
+    from ..training.pretrain import pretrain
+
+    pretrain(data, recipe, output, steps, encoder, device=device)
