@@ -1,4 +1,4 @@
-"""Moving prototypes to fit the examples, with the encoder frozen: a regularised softmax regression."""
+"""Fitting prototypes to the examples, with the encoder frozen: a softmax regression."""
 
 from typing import NamedTuple
 

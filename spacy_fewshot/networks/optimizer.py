@@ -36,5 +36,5 @@ class Optimizer:
 
 
 def schedule(step: int, steps: int, *, warmup: float, decay: float) -> float:
-    """The share of the peak rate: up over the first `warmup` of the run, down over the last `decay`."""
+    """A share of the peak rate: up over the first `warmup` of a run, down over the last `decay`."""
     return min(1.0, (step + 1) / max(warmup * steps, 1), (steps - step) / max(decay * steps, 1))

@@ -35,13 +35,13 @@ class Settings:
     name_prompt: str = "alone"
     # Find and type spans in one softmax. Otherwise: the nearest prototype within `radius`.
     joint: bool = True
-    threshold: float = 0.35
+    threshold: float = 0.3
     radius: float = 5.0
     # ProML: registered prompts, the first one's weight, and the neighbours averaged a label.
     prompt: str = "option_prefix"
     support_prompt: str = "label_aware"
     rho: float = 0.7
-    neighbours: int = 1
+    neighbours: int = 3
     gaussian_size: int = 128
 
     @classmethod

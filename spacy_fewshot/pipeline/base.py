@@ -4,7 +4,7 @@ import multiprocessing
 import re
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from itertools import islice, takewhile
 from pathlib import Path
@@ -138,11 +138,10 @@ class FewshotPipe(TrainablePipe):
         terms: Terms | None = None,
         partial: bool | None = None,
     ) -> None:
-        """Replace all examples and terms. Labels that were listed stay, unless `labels` is given."""
-        start = replace(self._lesson, examples=()) if self._lesson.closed else Lesson()
-        start = start if labels is None else Lesson()
-        partial = self.options.partial if partial is None else partial
-        self.teach(start.extended(self.nlp.make_doc, examples, labels, terms, partial))
+        """Replace all examples and terms. Listed labels stay, unless `labels` is given."""
+        listed = self._lesson.closed and labels is None
+        start = replace(self._lesson, examples=()) if listed else Lesson()
+        self._teach(start, examples, labels, terms, partial)
 
     def add_examples(
         self,
@@ -154,8 +153,7 @@ class FewshotPipe(TrainablePipe):
     ) -> None:
         """Add examples, terms or labels, and fit again from the base weights."""
         self._require_examples()
-        partial = self.options.partial if partial is None else partial
-        self.teach(self._lesson.extended(self.nlp.make_doc, examples, labels, terms, partial))
+        self._teach(self._lesson, examples, labels, terms, partial)
 
     def add_label(self, label: str) -> int:
         if label in self.labels:
@@ -163,8 +161,21 @@ class FewshotPipe(TrainablePipe):
         self.add_examples(labels=[label])
         return 1
 
-    def teach(self, lesson: Lesson) -> None:
-        """Fit first, so that a failure leaves the component as it was."""
+    def _teach(
+        self,
+        start: Lesson,
+        examples: Examples | None,
+        labels: Labels | None,
+        terms: Terms | None,
+        partial: bool | None,
+    ) -> None:
+        """Nothing is kept until the fit is done, so a failure leaves the component as it was."""
+        partial = self.options.partial if partial is None else partial
+        if isinstance(examples, Iterator):
+            examples = list(examples)  # Docs made inside the zone below would die with it
+        # The zone keeps the examples' words out of the vocabulary, which is saved too.
+        with nullcontext() if self.vocab.in_memory_zone else self.nlp.memory_zone():
+            lesson = start.extended(self.nlp.make_doc, examples, labels, terms, partial)
         if unknown := [x for x in self.options.label_thresholds if x not in lesson.names]:
             message = f"threshold names {unknown}, and the labels are {list(lesson.names)}."
             warnings.warn(message, FewshotWarning, stacklevel=3)
@@ -396,6 +407,9 @@ class FewshotPipe(TrainablePipe):
         network = checkpoints.from_files(files, source, **trainee.settings)
         saved = saving.from_files(files, source, network)
         trainee.put(network)
+        if self._lesson.names and self._lesson != saved.lesson:
+            message = f"{self.name} takes its saved examples. To change them, call set_examples."
+            warnings.warn(message, FewshotWarning, stacklevel=3)
         if self.threshold is None:  # one given at load wins
             self.threshold = saved.thresholds
         self._lesson, self._state, self._forgotten = saved.lesson, saved.state, saved.forgotten

@@ -1,4 +1,4 @@
-"""The thinc model of every component: a PyTorch wrapper around a network that loads on first use."""
+"""The thinc model of every component: a PyTorch wrapper around a network, loaded lazily."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Pretraining episodes that look like use: a few examples, some labels, and text that may hold none."""
+"""Pretraining episodes that look like use: few examples, and text that may hold nothing."""
 
 import json
 import random

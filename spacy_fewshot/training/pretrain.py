@@ -23,6 +23,7 @@ PROML_LOSS = LossWeights(contrastive=1.0)
 PROML_EVERY = 20
 EPISODES_A_STEP = 2
 SAVE_EVERY = 500
+MOVE_BACK = 0.2
 PROGRESS = "progress.safetensors"
 
 
@@ -32,7 +33,21 @@ def _save(network: Network, optimizer: Optimizer, step: int, output: Path) -> No
         tensors |= {f"{index}/{name}": value for name, value in state.items()}
     progress = checkpoint.pack_tensors({**tensors, "run/step": torch.tensor(step)})
     checkpoint.write_files(output, {PROGRESS: progress})
-    checkpoint.save(copy.deepcopy(network).half().float(), output / "checkpoint")
+
+
+@torch.no_grad()
+def export(network: Network, encoder: str, folder: Path) -> None:
+    """Save in half precision, with the encoder moved part of the way back to where it began.
+
+    That undoes some forgetting, which helps on domains far from the training data.
+    """
+    final = copy.deepcopy(network).cpu()
+    start = Encoder.from_pretrained(encoder, network.settings).transformer
+    for weight, original in zip(
+        final.encoder.transformer.parameters(), start.parameters(), strict=True
+    ):
+        weight.lerp_(original, MOVE_BACK)
+    checkpoint.save(final.half().float(), folder)
 
 
 def _resume(network: Network, optimizer: Optimizer, output: Path) -> int:
@@ -85,3 +100,4 @@ def pretrain(
             counts.clear()
         if (step + 1) % SAVE_EVERY == 0 or step + 1 == steps:
             _save(network, optimizer, step + 1, output)
+    export(network, encoder, output / "checkpoint")

@@ -38,7 +38,7 @@ def _rows(file: IO[bytes], source: object, is_json: bool | None) -> Iterator[Row
             row["text"].encode()
         except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
             raise FewshotError(
-                f'{source}, line {number}: expected one JSON object a line, with a string under "text".'
+                f'{source}, line {number}: expected a JSON object with a string under "text".'
             ) from error
         yield row
 
@@ -58,7 +58,7 @@ def read_texts(paths: Iterable[Path], whole_files: bool = False) -> Iterator[Row
 
     A text file gives one row a line or, with `whole_files`, one in all.
     """
-    for path in (file for path in paths for file in _files(Path(path))):
+    for path in (file for given in paths for file in _files(Path(given))):
         is_json = suffix(path) in JSON_SUFFIXES or None
         opened = sys.stdin.buffer if path == STDIN else None
         with opened or (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:

@@ -1,0 +1,287 @@
+"""Teaching, candidates, saving and training, through the spaCy API."""
+
+import copy
+import json
+import pickle
+
+import pytest
+import spacy
+from conftest import EXAMPLES, FACTORIES, TEXTS, build, ents, found
+from spacy.tokens import Span
+from spacy.training import Example
+from thinc.api import Adam
+
+from spacy_fewshot.errors import FewshotError, FewshotWarning
+from spacy_fewshot.pipeline.sources import read_docs
+from spacy_fewshot.runtime import checkpoint
+
+SEEN = [("nausea", "SYMPTOM"), ("metformin", "DRUG")]
+
+
+def pipe_of(nlp):
+    return nlp.pipeline[-1][1]
+
+
+def score(nlp, text, start, end, label):
+    return pipe_of(nlp).explain(nlp.make_doc(text)[start:end]).scores[label]
+
+
+def as_examples(nlp, marked):
+    return [Example(nlp.make_doc(doc.text), doc) for doc in read_docs(marked, nlp.make_doc)]
+
+
+def test_names_alone():
+    nlp = build(examples=None, labels={"A": "city", "B": "person"})
+    assert ents(nlp("Ingrid Holm moved to Glasgow.")) == [("Ingrid Holm", "B"), ("Glasgow", "A")]
+
+
+def test_labels_are_the_whole_set():
+    assert ents(build(labels=["DRUG"])(TEXTS[0])) == SEEN[1:]
+
+
+def test_proml_tags():
+    assert ents(build("proml_tagger")(TEXTS[0])) == SEEN
+
+
+def test_span_group_and_its_key():
+    doc = build(spans_key="mine")(TEXTS[0])
+    assert doc.spans["mine"].attrs["scores"] == [e._.fewshot_score for e in doc.ents]
+
+
+def test_nothing_found_still_annotates(nlp):
+    assert nlp("See you soon!").has_annotation("ENT_IOB", require_complete=True)
+
+
+def test_recognizer_then_classifier():
+    nlp = build("fewshot_span_recognizer", tune_steps=None)
+    doc = nlp(TEXTS[0])
+    assert [span.text for span in doc.spans["fewshot_span_recognizer"]] == ["nausea", "metformin"]
+    config = {"examples": EXAMPLES, "candidates": "fewshot_span_recognizer", "tune_steps": 0}
+    nlp.add_pipe("prompt_protonet", config=config)
+    assert ents(nlp(TEXTS[0])) == SEEN
+
+
+def test_candidates_relabel_or_stay():
+    nlp = build(candidates="ents")
+    doc = nlp.make_doc("In Leeds she had nausea on metformin.")
+    doc.ents = [Span(doc, 1, 2, "MINE"), Span(doc, 6, 7, "MINE")]
+    assert ents(nlp(doc)) == [("Leeds", "MINE"), ("metformin", "DRUG")]
+
+
+def test_long_mentions_and_long_examples():
+    title = "A Study of the Many Odd Ways in Which Small Grey Birds Cross the Open Sea at Night"
+    nlp = build(
+        examples=["We waited a while . " * 60 + f"She read [{title}](TITLE) twice."], tune_steps=20
+    )
+    assert ents(nlp(f"She read {title} twice.")) == [(title, "TITLE")]
+
+
+def test_terms_are_evidence_and_not_rules():
+    nlp = build(examples=None, terms={"T1": ["Paris", "Nice", "Lyon", "Toulouse", "Lille"]})
+    assert ents(nlp("We drove from Lyon to Marseille.")) == [("Lyon", "T1"), ("Marseille", "T1")]
+    assert ents(nlp("It was very nice of you to come.")) == []
+
+
+def test_partial_examples_do_not_teach_that_unmarked_words_are_nothing():
+    examples = [
+        "Stop [ibuprofen](DRUG) and naproxen.",
+        "Take aspirin, codeine and [insulin](DRUG).",
+    ]
+    complete, partial = (build(examples=examples, partial=flag) for flag in (False, True))
+    asked = ("Stop ibuprofen and naproxen.", 3, 4, "DRUG")
+    assert score(partial, *asked) > score(complete, *asked) + 0.15
+
+
+def test_a_later_label_leaves_older_examples_open():
+    old, new = ["In Leeds he takes [ibuprofen](DRUG)."], ["We moved to [York](CITY)."]
+    later = build(examples=old)
+    pipe_of(later).add_examples(new)
+    asked = ("In Leeds he takes ibuprofen.", 1, 2, "CITY")
+    assert score(later, *asked) > score(build(examples=old + new), *asked) + 0.2
+
+
+def test_adding_examples_equals_setting_them():
+    nlp = build(examples=EXAMPLES[:2], tune_steps=2)
+    pipe_of(nlp).add_examples(EXAMPLES[2:])
+    assert found(nlp(TEXTS[1])) == found(build(tune_steps=2)(TEXTS[1]))
+
+
+def test_a_correction_replaces_the_example():
+    nlp = build(examples=["Take [aspirin](DRUG) for [pain](DRUG)."])
+    pipe_of(nlp).add_examples(["Take [aspirin](DRUG) for pain."])
+    assert ents(nlp("Take aspirin for pain.")) == [("aspirin", "DRUG")]
+
+
+def test_docs_keep_their_missing_tags():
+    nlp = build(examples=None)
+    doc = nlp.make_doc("Stop ibuprofen and naproxen.")
+    doc.set_ents([Span(doc, 1, 2, "DRUG")], missing=[doc[3:4]])
+    pipe_of(nlp).set_examples([doc])
+    assert pipe_of(nlp).lesson.support[0].unknown == {3}
+
+
+def test_a_failed_call_changes_nothing():
+    nlp = build()
+    before = found(nlp(TEXTS[0]))
+    with pytest.raises(FewshotError):
+        pipe_of(nlp).set_examples(["Take [ibupro](DRUG)fen."])
+    assert found(nlp(TEXTS[0])) == before
+
+
+@pytest.mark.parametrize(
+    "config, message",
+    [
+        ({"examples": ["No marks here."]}, "nothing to find"),
+        ({"examples": "no/such/file.txt"}, "does not exist"),
+        ({"threshold": 50}, "between 0 and 1"),
+        ({"tune_steps": -1}, "tune_steps"),
+        ({"checkpoint": "no/such/folder"}, "no checkpoint"),
+        ({"candidates": "absent"}, "span groups"),
+        ({"model": {"settings": {"radious": 1}}}, "radious"),
+        ({"examples": ["[" + "a " * 70 + "b](X)"]}, "limit is 64"),
+        ({"factory": "proml_tagger", "examples": None, "labels": ["A"]}, "needs examples"),
+    ],
+)
+def test_mistakes_are_named(config, message):
+    with pytest.raises(FewshotError, match=message):
+        build(**config)("Some text.")
+
+
+def test_an_untaught_component_says_so():
+    with pytest.warns(FewshotWarning, match="no examples or labels"):
+        build(examples=None)("Some text.")
+
+
+def test_explain(nlp):
+    doc = nlp(TEXTS[0])
+    why = pipe_of(nlp).explain(doc.ents[1])
+    assert why.scores["DRUG"] == pytest.approx(doc.ents[1]._.fewshot_score, abs=1e-4)
+    assert list(why.scores) == ["DRUG", "SYMPTOM"]
+    assert [example.label for example in why.examples] == ["DRUG"] * 3
+    assert max(pipe_of(nlp).explain(doc[0:2]).scores.values()) < 0.1
+
+
+def test_every_component_explains(each_nlp):
+    doc = each_nlp(TEXTS[0])
+    drug, other = (pipe_of(each_nlp).explain(doc[i : i + 1]).scores for i in (4, 3))
+    assert max(drug.values()) > max(other.values())
+
+
+def through_disk(nlp, folder):
+    nlp.to_disk(folder)
+    return spacy.load(folder)
+
+
+def through_bytes(nlp, folder):
+    return spacy.util.load_model_from_config(nlp.config).from_bytes(nlp.to_bytes())
+
+
+def through_sourcing(nlp, folder):
+    other = spacy.blank("en")
+    other.add_pipe(nlp.pipe_names[0], source=copy.deepcopy(nlp))
+    return through_disk(other, folder)
+
+
+@pytest.mark.parametrize(
+    "move",
+    [through_disk, through_bytes, through_sourcing, lambda nlp, _: pickle.loads(pickle.dumps(nlp))],
+)
+def test_survives(each_nlp, move, tmp_path, monkeypatch):
+    expected = [found(each_nlp(text)) for text in TEXTS]
+    monkeypatch.setattr(type(pipe_of(each_nlp)), "adapt", None)  # a copy never fits again
+    moved = move(each_nlp, tmp_path)
+    assert [found(moved(text)) for text in TEXTS] == expected
+    assert pipe_of(moved).lesson == pipe_of(each_nlp).lesson
+
+
+def test_examples_leave_the_config(tmp_path):
+    nlp = build(examples=None)
+    nlp.replace_pipe("prompt_protonet", "prompt_protonet", config={"examples": EXAMPLES[:1]})
+    nlp.rename_pipe("prompt_protonet", "drugs")
+    assert "ibuprofen" not in nlp.config.to_str()
+    assert ents(through_disk(nlp, tmp_path)(TEXTS[0])) == SEEN
+
+
+def test_examples_given_at_load_are_not_dropped_silently(tmp_path):
+    build().to_disk(tmp_path)
+    config = {"components": {"prompt_protonet": {"examples": ["We moved to [York](CITY)."]}}}
+    with pytest.warns(FewshotWarning, match="takes its saved examples"):
+        assert ents(spacy.load(tmp_path, config=config)(TEXTS[0])) == SEEN
+
+
+def test_a_saved_pipeline_never_reads_its_checkpoint(tmp_path):
+    folder = tmp_path / "checkpoint"
+    folder.symlink_to(checkpoint.SHIPPED)
+    build(checkpoint=str(folder)).to_disk(tmp_path / "saved")
+    folder.unlink()
+    nlp = spacy.load(tmp_path / "saved")
+    pipe_of(nlp).add_examples(["Try [codeine](DRUG)."])
+    assert ents(nlp(TEXTS[0])) == SEEN
+
+
+def test_saved_without_examples(tmp_path):
+    nlp = build(
+        examples=[*EXAMPLES, "Zebulon took [qwertazol](DRUG)."], terms={"DRUG": ["xyzzamine"]}
+    )
+    nlp.to_disk(tmp_path)
+    pipe_of(nlp).forget_examples()
+    loaded = through_disk(nlp, tmp_path)
+    saved = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+    assert not [word for word in (b"Zebulon", b"qwertazol", b"xyzzamine") if word in saved]
+    assert ents(loaded(TEXTS[0])) == SEEN
+    with pytest.raises(FewshotError, match="no longer has its examples"):
+        pipe_of(loaded).add_examples(EXAMPLES)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "network.safetensors",
+        "network.json",
+        "tokenizer.json",
+        "examples.json",
+        "fitted.safetensors",
+    ],
+)
+def test_a_damaged_save_is_refused_by_name(name, tmp_path):
+    build().to_disk(tmp_path)
+    path = tmp_path / "prompt_protonet" / name
+    path.write_bytes(path.read_bytes()[:-7])
+    with pytest.raises(FewshotError, match=f"{name} is missing or damaged"):
+        spacy.load(tmp_path)
+
+
+def test_a_newer_save_is_refused(tmp_path):
+    build().to_disk(tmp_path)
+    path = tmp_path / "prompt_protonet/component.json"
+    path.write_text(json.dumps({**json.loads(path.read_text()), "format_version": 99}))
+    with pytest.raises(FewshotError, match="component.json has format version 99"):
+        spacy.load(tmp_path)
+
+
+def test_initialize_keeps_weights_and_examples():
+    nlp = build()
+    before = found(nlp(TEXTS[0]))
+    nlp.initialize()
+    assert found(nlp(TEXTS[0])) == before
+
+
+@pytest.mark.parametrize("factory", FACTORIES)
+def test_overfits_through_update(factory):
+    marked = ["She [walked to](A) the old mill .", "The old [mill](B) has [shut at](A) last ."]
+    nlp = build(factory, ["He [went off](A) into the [barn](B) again ."])
+    examples, key = as_examples(nlp, marked), "spans_f" if "span" in factory else "ents_f"
+    assert nlp.evaluate(examples)[key] < 1
+    optimizer = Adam(0.002)
+    losses = [nlp.update(examples, sgd=optimizer)[factory] for _ in range(25)]
+    assert losses[-1] < losses[0]
+    assert nlp.evaluate(examples)[key] == 1
+
+
+def test_training_on_ordinary_docs_learns_their_labels():
+    nlp = build(examples=None)
+    examples = as_examples(nlp, EXAMPLES)
+    nlp.initialize(lambda: examples)
+    nlp.update(examples)
+    assert pipe_of(nlp).labels == ("DRUG", "SYMPTOM")
+    assert ents(nlp(TEXTS[0])) == SEEN
