@@ -1,10 +1,11 @@
 """F1 on each domain, through `add_pipe` and `doc.ents`. A finished row is never run again."""
 
-import json
 import random
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +21,8 @@ from spacy_fewshot.errors import FewshotWarning
 from spacy_fewshot.pipeline.sources import read_docs
 
 from .domains import Domain, blank, entities, f1, find_domains, records, tag
+from .results import Results, Row
 
-Row = dict[str, Any]
 THRESHOLDS = (0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.6, 0.7, 0.8)
 NER_EPOCHS, NER_LEAST_STEPS = 10, 150
 
@@ -144,41 +145,30 @@ def main(
     sets: int = 3,
     only: str = "",
     limit: int | None = None,
-    checkpoint: str | None = None,
+    checkpoint: Path | None = None,
 ) -> None:
     """Score SYSTEMS on the domains in DATA, and add a line a domain to RESULTS (JSONL)."""
     warnings.simplefilter("ignore", FewshotWarning)
-    done = [json.loads(line) for line in results.open()] if results.exists() else []
-    for setting in settings.split(","):
-        for system in systems.split(","):
-            means: dict[str, list[float]] = {}
-            for domain in find_domains(data, split, limit, only):
-                key = {
-                    "system": system,
-                    "setting": setting,
-                    "domain": domain.name,
-                    "split": split,
-                    "limit": limit,
-                }
-                row = next((row for row in done if key.items() <= row.items()), None)
-                if row is None:
-                    runs = run(domain, system, setting, sets, checkpoint=checkpoint)
-                    row = {**key, "group": domain.group, "runs": runs}
-                    with results.open("a") as file:
-                        file.write(
-                            json.dumps(json.loads(json.dumps(row), parse_float=_short)) + "\n"
-                        )
-                if row["runs"]:
-                    means.setdefault(domain.group, []).append(
-                        np.mean([r["f1"] for r in row["runs"]])
-                    )
-            print(
-                system, setting, *(f"| {g}: {np.mean(v):.1f}" for g, v in means.items()), flush=True
-            )
+    kept, domains = Results(results), find_domains(data, split, limit, only)
+    for setting, system in product(settings.split(","), systems.split(",")):
+        means: dict[str, list[float]] = {}
+        for domain in domains:
+            key = {
+                "system": system,
+                "setting": setting,
+                "domain": domain.name,
+                "group": domain.group,
+            }
+            key |= {"split": split, "limit": limit, "checkpoint": checkpoint and checkpoint.name}  # type: ignore[dict-item]
+            config = {"checkpoint": checkpoint and str(checkpoint)}
+            runs = kept.row(key, partial(_runs, domain, system, setting, sets, **config))["runs"]
+            if runs:
+                means.setdefault(domain.group, []).append(np.mean([row["f1"] for row in runs]))
+        print(system, setting, *(f"| {g}: {np.mean(v):.1f}" for g, v in means.items()), flush=True)
 
 
-def _short(number: str) -> float:
-    return round(float(number), 3)
+def _runs(*args: Any, **config: Any) -> Row:
+    return {"runs": run(*args, **config)}
 
 
 if __name__ == "__main__":

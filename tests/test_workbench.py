@@ -185,7 +185,7 @@ def page():
 
 
 def test_report_keeps_text_as_text(page):
-    assert not [tag for tag in ("<script", "<b id", "<i>", "http") if tag in page]
+    assert not [tag for tag in ("<script", "<b id", "<i>", "://") if tag in page]
     assert "&lt;b id=" in page and "😀" in page
 
 

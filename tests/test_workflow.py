@@ -22,8 +22,8 @@ def project(tmp_path_factory, tiny_encoder):
     shutil.copy(ROOT / "project.yml", folder)
     variables = dict(encoder=tiny_encoder, steps=4, eval_frequency=4, tune_steps=1, test_episodes=2)
     overrides = [f"--vars.{name}={value}" for name, value in variables.items()]
-    command = [sys.executable, "-m", "spacy", "project", "run", "all", folder, *overrides]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=500)
+    command = [sys.executable, "-m", "spacy", "project", "run", "all", ".", *overrides]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=500)
     assert done.returncode == 0, done.stdout + done.stderr
     return folder
 
