@@ -1,4 +1,4 @@
-"""GLiNER-small's architecture, with random weights: it costs the same to run, and is never scored."""
+"""GLiNER-small's architecture, with random weights: it runs as fast, and is never scored."""
 
 import tempfile
 import warnings

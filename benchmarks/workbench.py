@@ -74,7 +74,7 @@ def cross_validation(domain: Domain) -> Figures:
 
 
 def corrections(domain: Domain) -> Figures:
-    """Add a wrongly tagged sentence. `others` is the change in F1 on the labels not in its error."""
+    """Add a wrongly tagged sentence. `others` is the change in F1 on labels not in its error."""
     support, gold = domain.supports(5)[0], domain.scored
     before = [entities(doc) for doc in tag(fewshot("prompt_protonet", support, domain.names), gold)]
     wrong = [(s, found) for s, found in zip(gold, before, strict=True) if found != set(s.mentions)]

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spacy_fewshot.data.types import Sentence
-from spacy_fewshot.data.windows import split
+from spacy_fewshot.data.windows import sentence_ends, split
 from spacy_fewshot.errors import FewshotError
 from spacy_fewshot.networks import attention
 from spacy_fewshot.networks.encoder import Encoder
@@ -40,10 +40,15 @@ def test_the_padded_path_of_a_gpu_agrees(tiny_network, monkeypatch):
 @given(st.lists(st.tuples(st.integers(1, 12), st.sampled_from("aaaaaaaaaaaa.")), max_size=120))
 def test_windows_fit_and_tile(words):
     costs = [cost for cost, _ in words]
-    windows = split(costs, 64, 24, [word for _, word in words])
+    windows = split(costs, 64, 24, sentence_ends([word for _, word in words]))
     assert [i for w in windows for i in range(w.keep_start, w.keep_end)] == list(range(len(costs)))
     for w in windows:
         assert w.start <= w.keep_start < w.keep_end <= w.end and sum(costs[w.start : w.end]) <= 64
+
+
+def test_sentence_ends_skip_initials():
+    words = ["We", "met", "J", ".", "Holm", "there", ".", "She", "was", "late", "."]
+    assert sentence_ends(words) == [7]
 
 
 def test_a_prompt_may_only_insert():

@@ -77,7 +77,7 @@ def test_hard_and_soft_losses(tiny_network):
 def test_the_three_protonet_losses(tiny_network):
     network = shaken(tiny_network(heads=("protonet",), name_prompt="sentence"), 1)
     head = network.protonet
-    prompt = (SEPARATOR, *"This sentence includes entities : town name , person".split())
+    prompt = (SEPARATOR, *sentence("This sentence includes entities : town name , person").words)
     read = [(s, network.encoder([Sentence(s.words + prompt)])) for s in SUPPORT]
 
     def span(mlp, h, m):

@@ -294,10 +294,8 @@ if __name__ == "__main__":
         nlp.add_pipe(factory, config=dict(examples={examples}, tune_steps=2))
     def run(**options):
         docs = nlp.pipe({texts} * 3, batch_size=3, **options)
-        return [
-            [(s.text, s.label_, round(s._.fewshot_score, 3)) for g in (d.ents, *d.spans.values()) for s in g]
-            for d in docs
-        ]
+        groups = [(doc, group) for doc in docs for group in (doc.ents, *doc.spans.values())]
+        return [[(s.text, s.label_, round(s._.fewshot_score, 3)) for s in g] for _, g in groups]
     alone = run()
     print(any(alone) and alone == run(n_process=2))
 """

@@ -2,10 +2,11 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 SENTENCE_ENDS = frozenset(".!?。")
+SHORTEST_SENTENCE = 4
 
 
 class Window(NamedTuple):
@@ -17,29 +18,35 @@ class Window(NamedTuple):
     keep_end: int
 
 
-def split(
-    costs: Sequence[int], budget: int, margin: int, words: Sequence[str] = ()
-) -> list[Window]:
-    """Windows that cost at most `budget` and whose kept parts tile the words.
+def sentence_ends(words: Sequence[str]) -> list[int]:
+    """Where a sentence seems to end before the last word: not after an initial or a title."""
+    ends = [0]
+    if not SENTENCE_ENDS.isdisjoint(words[:-1]):
+        for i in range(1, len(words) - 1):
+            if words[i] in SENTENCE_ENDS and words[i + 1] not in SENTENCE_ENDS:
+                abbreviated = len(words[i - 1]) <= 2 and words[i - 1].istitle()
+                if not abbreviated and min(i + 1 - ends[-1], len(words) - i) >= SHORTEST_SENTENCE:
+                    ends.append(i + 1)
+    return ends[1:]
 
-    Given `words`, a window stops at its last sentence end. Any other cut has `margin` worth of
-    context on both sides. No single cost may pass `budget - 2 * margin`.
+
+def split(costs: Sequence[int], budget: int, margin: int, cuts: Sequence[int] = ()) -> list[Window]:
+    """Windows that cost at most `budget`, stop at `cuts`, and whose kept parts tile the words.
+
+    Any other cut has `margin` worth of context on both sides. No single cost may pass
+    `budget - 2 * margin`.
     """
-    if sum(costs) <= budget:
+    if not cuts and sum(costs) <= budget:
         return [Window(0, len(costs), 0, len(costs))] if costs else []
     total = [0, *accumulate(costs)]
     windows: list[Window] = []
-    start = keep_start = 0
-    while keep_start < len(costs):
-        end = bisect_right(total, total[start] + budget) - 1
-        keep_end = next_start = end
-        if end < len(costs):
-            stops = (i for i in range(end, keep_start, -1) if words[i - 1] in SENTENCE_ENDS)
-            if words and (stop := next(stops, 0)):
-                end = keep_end = next_start = stop
-            else:
+    for first, last in pairwise([0, *cuts, len(costs)]):
+        start = keep_start = first
+        while keep_start < last:
+            end = keep_end = min(bisect_right(total, total[start] + budget) - 1, last)
+            if end < last:
                 keep_end = max(bisect_right(total, total[end] - margin) - 1, keep_start + 1)
-                next_start = bisect_right(total, total[keep_end] - margin - 1)
-        windows.append(Window(start, end, keep_start, keep_end))
-        start, keep_start = next_start, keep_end
+            windows.append(Window(start, end, keep_start, keep_end))
+            start = max(bisect_right(total, total[keep_end] - margin - 1), first)
+            keep_start = keep_end
     return windows

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from ..data.types import Sentence
+from ..networks.encoder import Encoder
 from ..networks.network import Network
 from ..networks.spans import SpanGrid
 from ..runtime.int8 import for_inference
@@ -65,6 +66,15 @@ def batches(sentences: Sequence[Sentence], device: torch.device) -> Iterator[lis
             batch, words = [], 0
     if batch:
         yield batch
+
+
+def word_vectors(encoder: Encoder, sentences: Sequence[Sentence]) -> list[Tensor]:
+    """Each sentence's [words, size], on the CPU."""
+    vectors: dict[int, Tensor] = {}
+    for batch in batches(sentences, encoder.device):
+        chosen = [sentences[i] for i in batch]
+        vectors.update(zip(batch, encoder(chosen).cpu().split([*map(len, chosen)]), strict=True))
+    return [vectors[i] for i in range(len(sentences))]
 
 
 def by_sentence(

@@ -24,15 +24,16 @@ from .tuning import passages, stream, tune
 
 # The fit reads this many words and terms at most, so its time and memory are bounded.
 FIT_WORDS = 8000
-FIT_TERMS = 20
+FIT_TERMS = 100
 FIT_STEPS = 40
 # Multiples of the learned reach: for a fit alone, and for the fits before and after tuning.
 REACH, REACH_BEFORE, REACH_AFTER = 1.6, 0.8, 0.8
 LEARN_RATE = 1e-4
-LEAST_MENTIONS_TO_TUNE = 10
+LEAST_MENTIONS_TO_TUNE = 5
 MOST_STEPS = 600
-# Calibration, chosen on dev. With more labels, less of a text's names are of some other kind.
-BIAS, BIAS_BY_LABELS, BIAS_WITHOUT_EXAMPLES, TUNED_SCALE = 0.0, 0.0, 0.0, 1.0
+# Calibration, chosen on dev: a scale for the logits, and the bias for one label shown only
+# in sentences that hold it. A tuned model is the more overconfident.
+FITTED_CALIBRATION, TUNED_CALIBRATION = (0.8, -1.3), (0.6, -2.0)
 LEAST_SCORE = 0.01
 
 
@@ -85,13 +86,12 @@ def _tune_steps(task: Task) -> int:
 
 
 def _calibrated(prototypes: Tensor, task: Task, tuned: bool) -> Tensor:
-    if tuned:
-        return prototypes * TUNED_SCALE
-    shown = labels_of(task.support)
-    common = BIAS + BIAS_BY_LABELS * math.log(min(len(task.names), 10))
-    biases = [common + BIAS_WITHOUT_EXAMPLES * (label not in shown) for label in task.names]
-    prototypes = prototypes.clone()
-    prototypes[:, -1] += prototypes.new_tensor(biases)
+    """Examples hold more mentions than text does, unless other labels or negatives offset that."""
+    scale, bias = TUNED_CALIBRATION if tuned else FITTED_CALIBRATION
+    negatives = sum(not sentence.mentions for sentence in task.support)
+    prototypes = prototypes * scale
+    if task.support:
+        prototypes[:, -1] += bias / (len(task.names) ** 1.5 * (1 + negatives / 4))
     return prototypes
 
 

@@ -13,8 +13,8 @@ from torch import Tensor
 from ..data.types import Sentence
 from ..networks.spans import SpanGrid
 
-TERM_BONUS = 4.0
-EXAMPLE_BONUS = 1.5
+TERM_BONUS = 5.0
+EXAMPLE_BONUS = 1.0
 MULTIPLIER = np.int64(0x5851F42D4C957F2D)
 
 

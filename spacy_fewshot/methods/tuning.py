@@ -10,7 +10,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from ..data.types import Mention, Sentence
-from ..data.windows import split
+from ..data.windows import sentence_ends, split
 from ..networks.network import Network
 from ..networks.optimizer import Optimizer, schedule
 
@@ -27,14 +27,13 @@ def passages(sentences: Sequence[Sentence]) -> list[Sentence]:
     return [
         sentence.slice(window.start, window.end)
         for sentence in sentences
-        for window in split([1] * len(sentence), PASSAGE_WORDS, 8, _breaks(sentence))
+        for window in split([1] * len(sentence), PASSAGE_WORDS, 8, _cuts(sentence))
     ]
 
 
-def _breaks(sentence: Sentence) -> list[str]:
-    """The words, less any full stop within a mention, which is no place to cut."""
-    inside = {i for m in sentence.mentions for i in range(m.start, m.end - 1)}
-    return ["" if i in inside else word for i, word in enumerate(sentence.words)]
+def _cuts(sentence: Sentence) -> list[int]:
+    inside = {i for m in sentence.mentions for i in range(m.start + 1, m.end)}
+    return [i for i in sentence_ends(sentence.words) if i not in inside]
 
 
 def swap_mentions(

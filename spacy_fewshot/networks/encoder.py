@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from ..data.types import Sentence
-from ..data.windows import split
+from ..data.windows import sentence_ends, split
 from ..errors import FewshotError
 from . import attention
 from .layers import ROW_MULTIPLE, mixed_precision
@@ -83,7 +83,8 @@ class Encoder(nn.Module):
         for sentence in sentences:
             pieces = list(map(self.pieces, sentence.words))
             costs = [len(word_ids) for word_ids, _ in pieces]
-            for window in split(costs, self.settings.window, WINDOW_MARGIN, sentence.words):
+            cuts = sentence_ends(sentence.words) if self.settings.by_sentence else ()
+            for window in split(costs, self.settings.window, WINDOW_MARGIN, cuts):
                 read = pieces[window.start : window.end]
                 own: Sequence[int] = range(len(counts) + 1, len(counts) + 1 + len(read))
                 if prompt is not None:
@@ -126,7 +127,8 @@ class Encoder(nn.Module):
         batches = np.split(lengths, np.flatnonzero(np.diff(batch_of)) + 1)
         parts = pieces.split([int(batch.sum()) for batch in batches], dim=1)
         vectors = [
-            self._run(*part, batch, layers) for part, batch in zip(parts, batches, strict=True)
+            self._run(ids, shapes, batch, layers)
+            for (ids, shapes), batch in zip(parts, batches, strict=True)
         ]
         return torch.cat(vectors), np.argsort(moved)
 

@@ -38,7 +38,7 @@ class Pieces:
         self._tokenizer.encode_special_tokens = True  # a literal [SEP] stays text
         self.first, self.last = self._tokenizer.encode("").ids
         unknown = getattr(self._tokenizer.model, "unk_token", None)
-        self.unknown = self._tokenizer.token_to_id(unknown) if unknown else self.last
+        self.unknown: int = self._tokenizer.get_vocab().get(unknown or "", self.last)
         self._cache: dict[str, tuple[tuple[int, ...], int]] = {}
 
     def __reduce__(self) -> tuple[type, tuple[str]]:

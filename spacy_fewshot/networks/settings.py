@@ -26,6 +26,8 @@ class Settings:
     # Encoder: word pieces in a window, and whether it is told each word's shape and identity.
     window: int = 128
     word_features: bool = True
+    # Each sentence of a text is read on its own, as most of the training data is.
+    by_sentence: bool = True
     # The encoder knows only the Latin alphabet, so other scripts get a warning.
     latin_only: bool = False
     # Span recognizer: the longest span unless an example is longer, and the size of q and k.

@@ -51,7 +51,8 @@ class FewshotPipe(TrainablePipe):
     head: ClassVar[str]
 
     def __init__(self, nlp: Language, name: str, model: Model, options: Options) -> None:
-        self.nlp, self.vocab, self.model, self.cfg = nlp, nlp.vocab, model, {}
+        self.nlp, self.vocab, self.model = nlp, nlp.vocab, model
+        self.cfg: dict[str, Any] = {}
         self.options, self.scorer = options, options.scorer
         self._name, self._linked = name, False
         self._lesson, self._forgotten, self._has_gradients = Lesson(), False, False
@@ -174,7 +175,8 @@ class FewshotPipe(TrainablePipe):
         if isinstance(examples, Iterator):
             examples = list(examples)  # Docs made inside the zone below would die with it
         # The zone keeps the examples' words out of the vocabulary, which is saved too.
-        with nullcontext() if self.vocab.in_memory_zone else self.nlp.memory_zone():
+        nested = self.vocab.in_memory_zone  # type: ignore[attr-defined]
+        with nullcontext() if nested else self.nlp.memory_zone():
             lesson = start.extended(self.nlp.make_doc, examples, labels, terms, partial)
         if unknown := [x for x in self.options.label_thresholds if x not in lesson.names]:
             message = f"threshold names {unknown}, and the labels are {list(lesson.names)}."

@@ -7,7 +7,7 @@ import torch
 from spacy.tokens import Span
 
 from ..data.types import Sentence
-from ..methods.base import batches
+from ..methods.base import word_vectors
 from ..methods.tuning import passages as split_long
 from ..networks.encoder import Encoder
 from ..networks.spans import WIDEST
@@ -41,27 +41,18 @@ def locate(span: Span) -> tuple[Passage, int, int] | None:
     return None
 
 
-def mention_vectors(encoder: Encoder, sentences: Sequence[Sentence]) -> torch.Tensor:
-    """[mentions, size]: the mean vector of each mention's words, in the sentences' order."""
-    means: list[list[torch.Tensor]] = [[] for _ in sentences]
-    for batch in batches(sentences, encoder.device):
-        chosen = [sentences[i] for i in batch]
-        for i, words in zip(batch, encoder(chosen).split([*map(len, chosen)]), strict=True):
-            means[i] = [words[m.start : m.end].mean(0, keepdim=True) for m in sentences[i].mentions]
-    none = torch.zeros(0, encoder.size, device=encoder.device)
-    return torch.cat([none, *(mean for row in means for mean in row)])
-
-
 class ExampleIndex:
     """The examples' mentions, for looking up those most like a span."""
 
     def __init__(self, encoder: Encoder, support: Sequence[Sentence]) -> None:
         sentences = [sentence for sentence in split_long(support) if sentence.mentions]
-        self.encoder, self.vectors = encoder, mention_vectors(encoder, sentences)
+        pairs = zip(sentences, word_vectors(encoder, sentences), strict=True)
+        means = [words[m.start : m.end].mean(0)[None] for s, words in pairs for m in s.mentions]
+        self.encoder, self.vectors = encoder, torch.cat([torch.zeros(0, encoder.size), *means])
         self.mentions = [(sentence, m) for sentence in sentences for m in sentence.mentions]
 
     def nearest(self, sentence: Sentence, start: int, end: int, count: int) -> list[Similar]:
-        vector = self.encoder([sentence])[start:end].mean(0, keepdim=True)
+        vector = self.encoder([sentence])[start:end].mean(0, keepdim=True).cpu()
         best = torch.cosine_similarity(self.vectors, vector).topk(min(count, len(self.mentions)))
         found = []
         for i, similarity in zip(best.indices.tolist(), best.values.tolist(), strict=True):

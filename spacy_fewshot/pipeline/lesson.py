@@ -18,7 +18,7 @@ from .docs import gold_sentence, to_sentence
 from .sources import Examples, read_docs
 
 # The share of its mentions that a partly labelled example is taken to mark.
-PARTIAL_COVERAGE = 0.5
+PARTIAL_COVERAGE = 0.3
 
 
 class Shown(NamedTuple):

@@ -35,8 +35,8 @@ class Score(NamedTuple):
 
     @classmethod
     def of(cls, hits: int, found: int, gold: int) -> "Score":
-        shares = (100 * hits / max(found, 1), 100 * hits / max(gold, 1), f1(hits, found, gold))
-        return cls(*map(float, shares), gold)  # type: ignore[call-arg]
+        precision, recall = 100 * hits / max(found, 1), 100 * hits / max(gold, 1)
+        return cls(precision, recall, float(f1(hits, found, gold)), gold)
 
 
 @dataclass
@@ -122,12 +122,9 @@ def _mistakes(gold: Sequence[Span], found: Sequence[Span]) -> Iterator[Mistake]:
 def _compare(nlp: Language, gold: Sequence[Doc], labels: set[str]) -> list[Compared]:
     def judged(doc: Doc, reference: Doc) -> list[Span]:
         """The entities that the gold can speak to."""
-        return [
-            entity
-            for entity in doc.ents
-            if entity.label_ in labels
-            and all(t.ent_iob for t in reference.char_span(*_key(entity), alignment_mode="expand"))
-        ]
+        wanted = (entity for entity in doc.ents if entity.label_ in labels)
+        under = ((e, reference.char_span(*_key(e), alignment_mode="expand")) for e in wanted)
+        return [entity for entity, tokens in under if all(t.ent_iob for t in tokens or ())]
 
     tagger, texts = our_tagger(nlp), [doc.text for doc in gold]
     tagged = list(nlp.pipe(texts))

@@ -3,6 +3,7 @@
 import shutil
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,12 @@ def load(name: str | Path) -> Language:
         raise FewshotError(
             f"{name} is neither a saved pipeline, an installed one, nor a language as in blank:en."
         ) from error
+
+
+@cache
+def load_once(name: str) -> Language:
+    """`load`, remembered for the life of the process: for the workers of Spark and the like."""
+    return load(name)
 
 
 def our_pipes(nlp: Language) -> list[FewshotPipe]:

@@ -1,26 +1,30 @@
 """Choosing the sentences most worth labelling next.
 
-Each possible mention in the text counts by how unsure we are of it. Sentences are picked one at a
-time, for how many such mentions theirs resemble more than anything labelled or picked so far.
+Each word of the text has a worth, greatest where it may be an entity and we are unsure. Sentences
+are picked one at a time, for the worth of the words that resemble theirs more than anything
+labelled or picked so far.
 """
 
 import random
 from collections.abc import Iterable, Iterator
+from functools import reduce
 
 import torch
 from spacy.language import Language
 from spacy.pipeline import Sentencizer
 from spacy.tokens import Doc
+from torch.nn.functional import normalize
 
 from ..errors import FewshotError
+from ..methods.base import word_vectors
 from ..methods.tuning import passages
-from ..pipeline.docs import to_sentence
-from ..pipeline.explanations import mention_vectors
+from ..pipeline.base import FewshotPipe
+from ..pipeline.docs import BLANK, to_sentence
 from .pipelines import our_tagger
 
 # A random sample of this many sentences is considered, so that time and memory are bounded.
 POOL = 2000
-MOST_MENTIONS = 6000
+TARGET_WORDS = 4000
 LONGEST_WORDS = 100
 FAINT = 0.03
 
@@ -36,7 +40,7 @@ def _sentences(nlp: Language, texts: Iterable[str]) -> Iterator[str]:
                 for part in parts
                 for start in range(0, len(part), LONGEST_WORDS)
             ]
-        yield from filter(None, found)
+        yield from (text for text in found if not BLANK.fullmatch(text))
 
 
 def _sample(sentences: Iterable[str], rng: random.Random) -> list[str]:
@@ -62,29 +66,29 @@ def _cover(
     return chosen
 
 
+def _word_scores(doc: Doc) -> list[float]:
+    scores = {i: e._.fewshot_score or 0.0 for e in doc.ents for i in range(e.start, e.end)}
+    return [scores.get(token.i, 0.0) for token in doc if not BLANK.fullmatch(token.text)]
+
+
 @torch.inference_mode()
-def _choose(nlp: Language, docs: list[Doc], count: int) -> list[int]:
-    tagger = our_tagger(nlp)
+def _choose(tagger: FewshotPipe, docs: list[Doc], count: int) -> list[int]:
     assert tagger.state is not None
     encoder = tagger.state.network.encoder
-    guesses = [[span for span in doc.ents if span._.fewshot_score] for doc in docs]
-    sentences = [to_sentence(doc, spans) for doc, spans in zip(docs, guesses, strict=True)]
-    vectors = mention_vectors(encoder, sentences).cpu()
-    if not len(vectors):
-        return list(range(min(count, len(docs))))
-    shown = [s for s in passages(tagger.lesson.support) if s.coverage and s.mentions]
-    known = mention_vectors(encoder, shown).cpu()
-    vectors, known = (torch.nn.functional.normalize(x - vectors.mean(0)) for x in (vectors, known))
-    scores = torch.tensor([span._.fewshot_score for spans in guesses for span in spans])
-    step = 1 + len(vectors) // MOST_MENTIONS
-    targets, worth = vectors[::step], (1.2 - scores[::step]) * scores[::step].sqrt()
+    pool = word_vectors(encoder, [to_sentence(doc, ()) for doc in docs])
+    shown = word_vectors(encoder, [s for s in passages(tagger.lesson.support) if s.coverage][:POOL])
+    scores = torch.tensor([score for doc in docs for score in _word_scores(doc)])
+    step = 1 + len(scores) // TARGET_WORDS
+    sample, scores = torch.cat(pool)[::step], scores[::step]
+    centre = sample.mean(0)
+    targets = normalize(sample - centre)
 
-    def likeness(mentions: torch.Tensor) -> torch.Tensor:
-        similarities = torch.nn.functional.pad(mentions @ targets.T, (0, 0, 0, 1))
-        return similarities.amax(0)
+    def likeness(words: torch.Tensor) -> torch.Tensor:
+        return (normalize(words - centre) @ targets.T).amax(0)
 
-    rows = torch.stack([likeness(part) for part in vectors.split([*map(len, guesses)])])
-    return _cover(rows, likeness(known), worth, count)
+    covered = reduce(torch.maximum, map(likeness, shown), torch.zeros(len(targets)))
+    worth = 0.1 + scores.sqrt() * (1.2 - scores)
+    return _cover(torch.stack([likeness(words) for words in pool]), covered, worth, count)
 
 
 def suggest(nlp: Language, texts: Iterable[str], count: int = 30, seed: int = 0) -> list[Doc]:
@@ -98,4 +102,4 @@ def suggest(nlp: Language, texts: Iterable[str], count: int = 30, seed: int = 0)
         raise FewshotError("The text has no sentence that is not already an example.")
     with tagger.using_threshold(FAINT):
         docs = list(nlp.pipe(pool))
-    return list(nlp.pipe(pool[i] for i in _choose(nlp, docs, count)))
+    return list(nlp.pipe(pool[i] for i in _choose(tagger, docs, count)))
