@@ -44,15 +44,16 @@ commands:
     help: "Convert or sample episodes into DocBins"
     script:
       - >-
-        python -m spacy_fewshot convert "${vars.train}" corpus/${vars.run}/train --episodes
-        --ways ${vars.ways} --shots ${vars.shots} --count ${vars.train_episodes} --names "${vars.names}"
+        python -m spacy_fewshot convert '${vars.train}' corpus/${vars.run}/train --episodes
+        --ways ${vars.ways} --shots ${vars.shots} --count ${vars.train_episodes} --names '${vars.names}'
       - >-
-        python -m spacy_fewshot convert "${vars.dev}" corpus/${vars.run}/dev --episodes
-        --ways ${vars.ways} --shots ${vars.shots} --count ${vars.dev_episodes} --names "${vars.names}"
+        python -m spacy_fewshot convert '${vars.dev}' corpus/${vars.run}/dev --episodes
+        --ways ${vars.ways} --shots ${vars.shots} --count ${vars.dev_episodes} --names '${vars.names}'
       - >-
-        python -m spacy_fewshot convert "${vars.test}" corpus/${vars.run}/test --episodes
-        --ways ${vars.ways} --shots ${vars.shots} --count ${vars.test_episodes} --names "${vars.names}"
-    deps: ["${vars.train}", "${vars.dev}", "${vars.test}", "${vars.names}"]
+        python -m spacy_fewshot convert '${vars.test}' corpus/${vars.run}/test --episodes
+        --ways ${vars.ways} --shots ${vars.shots} --count ${vars.test_episodes} --names '${vars.names}'
+    # The "/." stops the interpolation from joining bare variables into one string.
+    deps: ["${vars.train}/.", "${vars.dev}/.", "${vars.test}/.", "${vars.names}/."]
     outputs: ["corpus/${vars.run}"]
 
   - name: teacher
@@ -60,7 +61,7 @@ commands:
     script:
       - >-
         python -m spacy train ${vars.configs}/teacher.cfg --output training/${vars.run}/teacher
-        --paths.train corpus/${vars.run}/train --paths.dev corpus/${vars.run}/dev --paths.encoder "${vars.encoder}"
+        --paths.train corpus/${vars.run}/train --paths.dev corpus/${vars.run}/dev --paths.encoder '${vars.encoder}'
         --training.max_steps ${vars.steps} --training.eval_frequency ${vars.eval_frequency} --gpu-id ${vars.gpu_id}
     deps: ["${vars.configs}/teacher.cfg", "corpus/${vars.run}/train", "corpus/${vars.run}/dev"]
     outputs: ["training/${vars.run}/teacher/model-best"]
@@ -70,7 +71,7 @@ commands:
     script:
       - >-
         python -m spacy train ${vars.configs}/student.cfg --output training/${vars.run}/student
-        --paths.train corpus/${vars.run}/train --paths.dev corpus/${vars.run}/dev --paths.encoder "${vars.encoder}"
+        --paths.train corpus/${vars.run}/train --paths.dev corpus/${vars.run}/dev --paths.encoder '${vars.encoder}'
         --training.max_steps ${vars.steps} --training.eval_frequency ${vars.eval_frequency} --gpu-id ${vars.gpu_id}
         --paths.teacher training/${vars.run}/teacher/model-best
     deps: ["${vars.configs}/student.cfg", "corpus/${vars.run}/train", "corpus/${vars.run}/dev", "training/${vars.run}/teacher/model-best"]
@@ -81,7 +82,7 @@ commands:
     script:
       - >-
         python -m spacy train ${vars.configs}/classifier.cfg --output training/${vars.run}/classifier
-        --paths.train corpus/${vars.run}/train --paths.dev corpus/${vars.run}/dev --paths.encoder "${vars.encoder}"
+        --paths.train corpus/${vars.run}/train --paths.dev corpus/${vars.run}/dev --paths.encoder '${vars.encoder}'
         --training.max_steps ${vars.steps} --training.eval_frequency ${vars.eval_frequency} --gpu-id ${vars.gpu_id}
     deps: ["${vars.configs}/classifier.cfg", "corpus/${vars.run}/train", "corpus/${vars.run}/dev"]
     outputs: ["training/${vars.run}/classifier/model-best"]
@@ -91,7 +92,7 @@ commands:
     script:
       - >-
         python -m spacy train ${vars.configs}/proml.cfg --output training/${vars.run}/proml
-        --paths.train corpus/${vars.run}/train --paths.dev corpus/${vars.run}/dev --paths.encoder "${vars.encoder}"
+        --paths.train corpus/${vars.run}/train --paths.dev corpus/${vars.run}/dev --paths.encoder '${vars.encoder}'
         --training.max_steps ${vars.steps} --training.eval_frequency ${vars.eval_frequency} --gpu-id ${vars.gpu_id}
     deps: ["${vars.configs}/proml.cfg", "corpus/${vars.run}/train", "corpus/${vars.run}/dev"]
     outputs: ["training/${vars.run}/proml/model-best"]
@@ -129,7 +130,7 @@ commands:
     help: "Train a checkpoint like the shipped one into training/pretrain; run again to resume"
     script:
       - >-
-        python -m spacy_fewshot pretrain "${vars.pretrain_data}" training/pretrain
-        --steps ${vars.pretrain_steps} --encoder "${vars.encoder}" --device ${vars.pretrain_device}
-    deps: ["${vars.pretrain_data}", "configs/mixture.json"]
+        python -m spacy_fewshot pretrain '${vars.pretrain_data}' training/pretrain
+        --steps ${vars.pretrain_steps} --encoder '${vars.encoder}' --device ${vars.pretrain_device}
+    deps: ["${vars.pretrain_data}/.", "configs/mixture.json"]
     no_skip: true

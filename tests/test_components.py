@@ -147,6 +147,11 @@ def test_mistakes_are_named(config, message):
         build(**config)("Some text.")
 
 
+def test_labels_that_differ_only_in_spelling_are_named():
+    with pytest.warns(FewshotWarning, match="'DRUG', 'drug'.* differ only in spelling"):
+        build(examples=["Take [aspirin](DRUG) or [codeine](drug)."])
+
+
 def test_an_untaught_component_says_so():
     with pytest.warns(FewshotWarning, match="no examples or labels"):
         build(examples=None)("Some text.")

@@ -156,16 +156,11 @@ def test_the_interval_is_wide_for_few_documents():
     assert few[0] < 70 and many[0] > 98
 
 
-def test_suggest_prefers_variety_to_nothing_and_repeats(nlp):
-    texts = [
-        "See you soon!",
-        "Thanks a lot.",
-        *[TEXTS[0]] * 3,
-        TEXTS[1],
-        "The clinic opens at nine.",
-    ]
-    docs = suggest(nlp, texts, count=2)
-    assert {doc.text for doc in docs} == set(TEXTS[:2]) and all(doc.ents for doc in docs)
+def test_suggest_ranks_entities_first_and_skips_what_it_has(nlp):
+    texts = ["Thanks a lot.", *[TEXTS[0]] * 3, TEXTS[1], "The clinic opens at nine."]
+    docs = suggest(nlp, texts, count=10)
+    assert sorted(doc.text for doc in docs) == sorted(["Thanks a lot.", *TEXTS[:2]])
+    assert docs[0].ents
 
 
 def test_suggest_for_label_studio(cli, saved):

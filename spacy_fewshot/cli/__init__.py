@@ -1,5 +1,6 @@
 """The `spacy-fewshot` command. Commands import what they need when run, so `--help` is quick."""
 
+import io
 import sys
 import warnings
 from typing import Any
@@ -18,6 +19,8 @@ def _show_warning(message: Any, *_: Any, **__: Any) -> None:
 
 def main() -> None:
     warnings.showwarning = _show_warning
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="spacy-fewshot")
     except (FewshotError, OSError) as error:

@@ -1,5 +1,7 @@
 """Words to word pieces, and the shape that an uncased encoder cannot see."""
 
+import unicodedata
+
 from tokenizers import Tokenizer
 
 # Stands for the encoder's separator in a prompt. No text holds it: it is not valid Unicode.
@@ -57,4 +59,4 @@ class Pieces:
         if word == SEPARATOR:
             return (self.last,), 0
         ids = self._tokenizer.encode(" " + word[:100], add_special_tokens=False).ids
-        return tuple(ids[:MAX_PIECES]) or (self.unknown,), shape(word)
+        return tuple(ids[:MAX_PIECES]) or (self.unknown,), shape(unicodedata.normalize("NFC", word))

@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 from spacy.tokens import Doc
 
 from ..data.formats.terms import Terms, read_terms
-from ..data.labels import Labels, label_names
+from ..data.labels import Labels, label_names, plain_words
 from ..data.records import Mark, Record
 from ..data.types import Mention, Sentence, labels_of
 from ..errors import FewshotError, FewshotWarning
@@ -91,6 +92,11 @@ class Lesson:
         unlisted = [label for label in marked if label not in lesson.names]
         if unlisted and (labels is None or unlisted == marked):
             message = f"{unlisted} are not in `labels` {list(lesson.names)}, and count as unmarked."
+            warnings.warn(message, FewshotWarning, stacklevel=3)
+
+        spellings = Counter(map(plain_words, lesson.names))
+        if twins := [label for label in lesson.names if spellings[plain_words(label)] > 1]:
+            message = f"{twins} are separate labels, and differ only in spelling."
             warnings.warn(message, FewshotWarning, stacklevel=3)
 
         wanted, checked = {label: label for label in lesson.names}, frozenset(lesson.names)

@@ -135,7 +135,8 @@ def _compare(nlp: Language, gold: Sequence[Doc], labels: set[str]) -> list[Compa
         wanted, found = list(reference.ents), judged(doc, reference)
         mistakes = list(_mistakes(wanted, found))
         compared.append(Compared(wanted, found, judged(lenient_doc, reference), mistakes))
-    explained = [m for c in compared for m in c.mistakes if locate(m.span)][:EXPLAINED_ERRORS]
+    first = [m for c in compared for m in c.mistakes][:EXPLAINED_ERRORS]
+    explained = [mistake for mistake in first if locate(mistake.span)]
     for mistake, why in zip(explained, tagger.explain_all(m.span for m in explained), strict=True):
         mistake.nearest = why.examples
     return compared
