@@ -100,6 +100,15 @@ def test_a_later_label_leaves_older_examples_open():
     assert score(later, *asked) > score(build(examples=old + new), *asked) + 0.2
 
 
+def test_a_later_label_leaves_older_examples_open_for_proml():
+    old = ["In Leeds he takes [ibuprofen](DRUG).", "In Leeds she takes [codeine](DRUG) now."]
+    new = ["In [York](CITY) we live well.", "They went to [Bristol](CITY)."]
+    later = build("proml_tagger", old)
+    pipe_of(later).add_examples(new)
+    asked = ("In Leeds he takes ibuprofen.", 1, 2, "CITY")
+    assert score(later, *asked) > score(build("proml_tagger", old + new), *asked) + 0.1
+
+
 def test_adding_examples_equals_setting_them():
     nlp = build(examples=EXAMPLES[:2], tune_steps=2)
     pipe_of(nlp).add_examples(EXAMPLES[2:])

@@ -85,7 +85,7 @@ def test_tokenisation_names_inclusive_ends():
 @pytest.mark.parametrize("gap", ["\n    ", "\u00a0", " \u200b ", "\r\n"])
 def test_whitespace(gap):
     text = f"\n{gap}We flew with British{gap}Airways{gap}to Rome.{gap}"
-    doc = build(examples=CARRIERS)(text)
+    doc = build(examples=CARRIERS, tune_steps=None)(text)
     assert doc.text == text
     assert ents(doc) == [(f"British{gap}Airways", "CARRIER")]
 
@@ -134,7 +134,7 @@ def test_long_text_without_sentence_marks(nlp):
 def test_long_text_entities_cross_window_edges():
     # The unit's length is prime, so the name falls at every place in a window and a passage.
     unit = "and after that we flew there with British Airways once more "
-    doc = build(examples=CARRIERS)(unit * 300)
+    doc = build(examples=CARRIERS, tune_steps=None)(unit * 300)
     assert {text for text, _ in ents(doc)} == {"British Airways"}
     assert len(doc.ents) >= 295
 
@@ -172,7 +172,7 @@ def test_case(nlp, case):
 
 @pytest.mark.parametrize("label, winner", [("ORG", "CARRIER"), ("MY_RULE", "MY_RULE")])
 def test_existing_entities_before_ours(label, winner):
-    nlp = build(examples=CARRIERS)
+    nlp = build(examples=CARRIERS, tune_steps=None)
     ruler = nlp.add_pipe("entity_ruler", first=True)
     patterns = [(label, "Lufthansa"), ("GPE", "Vienna")]
     ruler.add_patterns([{"label": x, "pattern": words} for x, words in patterns])
@@ -190,14 +190,14 @@ def test_existing_entities_before_ours(label, winner):
     ],
 )
 def test_existing_entities_are_never_split(overwrite, expected):
-    nlp = build(examples=CARRIERS, overwrite=overwrite)
+    nlp = build(examples=CARRIERS, tune_steps=None, overwrite=overwrite)
     doc = nlp.make_doc("We flew to Vienna with Lufthansa.")
     doc.ents = [Span(doc, 4, 6, "ORG")]
     assert ents(nlp(doc)) == [expected]
 
 
 def test_existing_entities_after_ours():
-    nlp = build(examples=CARRIERS)
+    nlp = build(examples=CARRIERS, tune_steps=None)
     nlp.add_pipe("entity_ruler").add_patterns([{"label": "GPE", "pattern": "Vienna"}])
     doc = nlp("We flew to Vienna with Lufthansa.")
     assert ents(doc) == [("Vienna", "GPE"), ("Lufthansa", "CARRIER")]

@@ -32,6 +32,9 @@ class Sentence:
     def text(self, mention: Mention) -> tuple[str, ...]:
         return self.words[mention.start : mention.end]
 
+    def is_complete_for(self, label: str) -> bool:
+        return self.coverage == 1 and (self.checked is None or label in self.checked)
+
     def slice(self, start: int, end: int) -> "Sentence":
         """The words from `start` to `end`. What is left of a cut mention becomes unknown."""
         if start == 0 and end == len(self):

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 
@@ -26,7 +27,12 @@ def adapt(network: Network, task: Task) -> State:
     state.tensors["width"] = torch.tensor(widest(task.support, network.settings.max_width))
     steps = TUNE_STEPS if task.tune_steps is None else task.tune_steps
     if steps and task.support:
-        sentences = stream(task.support, random.Random(task.seed), augment=True)
+        # An unmarked span is a negative only where no label could have been missed.
+        support = [
+            s if all(map(s.is_complete_for, task.names)) else replace(s, coverage=s.coverage / 2)
+            for s in task.support
+        ]
+        sentences = stream(support, random.Random(task.seed), augment=True)
         state.tuned = tune(network.trainable_copy(), sentences, _loss, steps, LEARN_RATE)
     return state
 

@@ -1,7 +1,7 @@
 """Finding and typing spans with the joint head: the product's default.
 
 Prototypes start from the names and the examples' means, and are fitted with the encoder frozen.
-Given enough examples, the encoder is then tuned toward those prototypes, and they are fitted again.
+Given example sentences, the encoder is then tuned toward those prototypes, and they are fitted again.
 """
 
 import math
@@ -29,11 +29,11 @@ FIT_STEPS = 40
 # Multiples of the learned reach: for a fit alone, and for the fits before and after tuning.
 REACH, REACH_BEFORE, REACH_AFTER = 1.6, 0.8, 0.8
 LEARN_RATE = 1e-4
-LEAST_MENTIONS_TO_TUNE = 5
 MOST_STEPS = 600
-# Calibration, chosen on dev: a scale for the logits, and the bias for one label shown only
-# in sentences that hold it. A tuned model is the more overconfident.
-FITTED_CALIBRATION, TUNED_CALIBRATION = (0.8, -1.3), (0.6, -2.0)
+# Calibration, chosen on dev: a scale for the logits, and the bias for one label shown once. The
+# bias grows with the root of the mentions, up to a point. A tuned model is the more overconfident.
+FITTED_CALIBRATION, TUNED_CALIBRATION = (0.8, -0.45), (0.6, -0.75)
+BIAS_MENTIONS = 7
 LEAST_SCORE = 0.01
 
 
@@ -80,8 +80,6 @@ def _tune_steps(task: Task) -> int:
     if task.tune_steps is not None:
         return task.tune_steps if task.support else 0
     mentions = sum(len(s.mentions) for s in task.support if s.coverage)
-    if mentions < LEAST_MENTIONS_TO_TUNE:
-        return 0
     return min(round(4 * math.sqrt(mentions)), MOST_STEPS)
 
 
@@ -89,9 +87,9 @@ def _calibrated(prototypes: Tensor, task: Task, tuned: bool) -> Tensor:
     """Examples hold more mentions than text does, unless other labels or negatives offset that."""
     scale, bias = TUNED_CALIBRATION if tuned else FITTED_CALIBRATION
     negatives = sum(not sentence.mentions for sentence in task.support)
+    mentions = min(sum(len(sentence.mentions) for sentence in task.support), BIAS_MENTIONS)
     prototypes = prototypes * scale
-    if task.support:
-        prototypes[:, -1] += bias / (len(task.names) ** 1.5 * (1 + negatives / 4))
+    prototypes[:, -1] += bias * math.sqrt(mentions) / (len(task.names) ** 1.5 * (1 + negatives / 4))
     return prototypes
 
 

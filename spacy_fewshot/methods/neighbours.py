@@ -29,6 +29,19 @@ def _loss(task: Task, network: Network, batch: list[Sentence]) -> Tensor:
     return episode_losses(network, [episode], LossWeights(contrastive=1.0))["contrastive"]
 
 
+def _surely_outside(banks: list[Tensor], owners: list[Sentence], labels: list[str]) -> Tensor:
+    """The unmarked words, less those that look like a label their sentence is not complete for."""
+    outside = banks[0]
+    complete = [[sentence.is_complete_for(label) for label in labels] for sentence in owners]
+    if all(map(all, complete)):
+        return outside
+    to_labels = proml.tag_distances(outside, banks[1:], 1)
+    to_labels[torch.tensor(complete, device=outside.device)] = torch.inf
+    # The mean over three other words: the nearest of the four is the word itself.
+    to_others = proml.tag_distances(outside, [outside], 4)[:, 0] * 4 / 3
+    return outside[to_others <= to_labels.amin(1)]
+
+
 def adapt(network: Network, task: Task) -> State:
     if not any(sentence.mentions for sentence in task.support):
         raise FewshotError("proml_tagger needs examples. For names alone, use prompt_protonet.")
@@ -45,10 +58,14 @@ def adapt(network: Network, task: Task) -> State:
         raise FewshotError(
             "proml_tagger needs example sentences with some words that are no entity."
         )
-    for tag in range(len(labels) + 1):
-        bank = words[tags == tag]
-        stride = 1 + len(bank) // (BANK_WORDS if tag else 4 * BANK_WORDS)
-        state.tensors[f"bank.{tag}"] = bank[::stride].clone()
+    rows = [torch.nonzero(tags == tag)[:, 0] for tag in range(len(labels) + 1)]
+    rows = [
+        x[:: 1 + len(x) // (BANK_WORDS if tag else 4 * BANK_WORDS)] for tag, x in enumerate(rows)
+    ]
+    banks = [words[x] for x in rows]
+    owners = [sentence for part in parts for sentence in part for _ in sentence.words]
+    banks[0] = _surely_outside(banks, [owners[i] for i in rows[0].tolist()], labels)
+    state.tensors = {f"bank.{tag}": bank for tag, bank in enumerate(banks)}
     return state
 
 

@@ -1,7 +1,6 @@
 """What the three components share: being taught, tagging Docs, and being saved."""
 
 import multiprocessing
-import re
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
@@ -26,18 +25,17 @@ from ..errors import FewshotError, FewshotWarning
 from ..methods.base import Found, State, Task, batches
 from ..networks.network import Network
 from ..networks.settings import LossWeights
-from ..networks.spans import WIDEST
 from ..runtime import checkpoint as checkpoints
 from . import episodes, saving
 from .annotations import Scored, write_ents, write_group
 from .docs import Passage, gold_spans, is_episode, passages
-from .explanations import ExampleIndex, Explanation, locate
+from .explanations import Explanation, explain
 from .lesson import Lesson
 from .model import trainee_of
 from .options import Options, Threshold
+from .scripts import check_script
 from .sources import Examples
 
-NOT_LATIN = re.compile(r"[^\W\d_\x00-\u02ff\u1e00-\u1eff]")
 INITIALIZE_DOCS = 1000
 
 
@@ -181,7 +179,7 @@ class FewshotPipe(TrainablePipe):
         if unknown := [x for x in self.options.label_thresholds if x not in lesson.names]:
             message = f"threshold names {unknown}, and the labels are {list(lesson.names)}."
             warnings.warn(message, FewshotWarning, stacklevel=3)
-        self._check_script(shown.text for shown in lesson.examples)
+        check_script((shown.text for shown in lesson.examples), self.network.settings)
         self._state = self.fit(lesson.support, lesson.names)
         self._lesson, self._forgotten = lesson, False
 
@@ -249,7 +247,7 @@ class FewshotPipe(TrainablePipe):
             )
             warnings.warn(message, FewshotWarning, stacklevel=2)
             return [[] for _ in docs]
-        self._check_script(doc[:50].text for doc in docs)
+        check_script((doc[:50].text for doc in docs), self.network.settings)
         return self.search(state, docs)
 
     def search(self, state: State, texts: Sequence[Doc | Span]) -> list[list[Scored]]:
@@ -293,41 +291,9 @@ class FewshotPipe(TrainablePipe):
         """Each label's score for any span, found or missed, and the examples most like it."""
         return self.explain_all([span], count)[0]
 
-    @torch.inference_mode()
     def explain_all(self, spans: Iterable[Span], count: int = 3) -> list[Explanation]:
         """As `explain`, reading the examples once for all the spans."""
-        if (state := self.state) is None:
-            raise FewshotError(f"{self.name} has no examples or labels. Call set_examples.")
-        index, explanations = ExampleIndex(state.network.encoder, self._lesson.support), []
-        for span in spans:
-            if (place := locate(span)) is None:
-                raise FewshotError(
-                    f"{span.text[:40]!r} cannot be an entity: it is blank, crosses a blank line "
-                    f"or has over {WIDEST} tokens."
-                )
-            passage, start, end = place
-            scores = self.label_scores(state, passage.sentence, start, end).tolist()
-            ranked = sorted(
-                zip(self.output_labels(state), scores, strict=True), key=lambda x: -x[1]
-            )
-            nearest = index.nearest(passage.sentence, start, end, count)
-            explanations.append(Explanation(dict(ranked), nearest))
-        return explanations
-
-    def _check_script(self, texts: Iterable[str]) -> None:
-        for text in texts if self.network.settings.latin_only else ():
-            if not text.isascii() and 2 * len(NOT_LATIN.findall(text)) > sum(
-                map(str.isalpha, text)
-            ):
-                warnings.warn(
-                    "Some text is in a script that this English encoder cannot read, so its "
-                    "entities will be poor. Train a checkpoint on another encoder: `spacy-fewshot "
-                    "pretrain --encoder google-bert/bert-base-multilingual-cased` "
-                    "(see docs/training.md), and pass its folder as `checkpoint`.",
-                    FewshotWarning,
-                    stacklevel=2,
-                )
-                return
+        return explain(self, spans, count)
 
     # Training.
 

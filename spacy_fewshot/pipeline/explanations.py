@@ -1,17 +1,21 @@
 """Why a span was found or missed."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import torch
 from spacy.tokens import Span
 
 from ..data.types import Sentence
+from ..errors import FewshotError
 from ..methods.base import word_vectors
 from ..methods.tuning import passages as split_long
 from ..networks.encoder import Encoder
 from ..networks.spans import WIDEST
 from .docs import Passage, passages
+
+if TYPE_CHECKING:
+    from .base import FewshotPipe
 
 CONTEXT_WORDS = 12
 
@@ -60,3 +64,22 @@ class ExampleIndex:
             context = example.words[max(m.start - CONTEXT_WORDS, 0) : m.end + CONTEXT_WORDS]
             found.append(Similar(" ".join(example.text(m)), m.label, " ".join(context), similarity))
         return found
+
+
+@torch.inference_mode()
+def explain(pipe: "FewshotPipe", spans: Iterable[Span], count: int) -> list[Explanation]:
+    if (state := pipe.state) is None:
+        raise FewshotError(f"{pipe.name} has no examples or labels. Call set_examples.")
+    index, explanations = ExampleIndex(state.network.encoder, pipe.lesson.support), []
+    for span in spans:
+        if (place := locate(span)) is None:
+            raise FewshotError(
+                f"{span.text[:40]!r} cannot be an entity: it is blank, crosses a blank line or "
+                f"has over {WIDEST} tokens."
+            )
+        passage, start, end = place
+        scores = pipe.label_scores(state, passage.sentence, start, end).tolist()
+        ranked = sorted(zip(pipe.output_labels(state), scores, strict=True), key=lambda x: -x[1])
+        nearest = index.nearest(passage.sentence, start, end, count)
+        explanations.append(Explanation(dict(ranked), nearest))
+    return explanations
