@@ -45,6 +45,7 @@ class Settings:
     rho: float = 0.7
     neighbours: int = 3
     gaussian_size: int = 128
+    proml_threshold: float = 0.5
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> "Settings":

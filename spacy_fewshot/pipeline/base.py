@@ -73,7 +73,7 @@ class FewshotPipe(TrainablePipe):
         raise NotImplementedError
 
     def default_threshold(self) -> float:
-        return 0.0
+        raise NotImplementedError
 
     # Settings.
 

@@ -73,6 +73,9 @@ class ProMLPipe(FewshotPipe):
             )
         return LossWeights(contrastive=1.0)
 
+    def default_threshold(self) -> float:
+        return self.network.settings.proml_threshold
+
 
 class ProtoNetPipe(FewshotPipe):
     """`prompt_protonet`: finds and types spans, or types the spans of `candidates`."""
