@@ -14,20 +14,12 @@ from .accuracy import THRESHOLDS
 from .results import Results, Row
 
 ROOT = Path(__file__).parents[1]
-ACCURACY, WORKBENCH, PAPERS = (
-    Results(ROOT / f"benchmarks/results/{name}.jsonl")
-    for name in ("accuracy", "workbench", "papers")
+ACCURACY, WORKBENCH = (
+    Results(ROOT / f"benchmarks/results/{name}.jsonl") for name in ("accuracy", "workbench")
 )
 GROUPS = ("the seven", "the six")
 OURS = "prompt_protonet"
 SHOTS = {"0": "names alone", "1": "1 shot", "5": "5 shots", "20": "20 shots"}
-# Quoted from Table 1 of Ji and Kong and Table 2 of the ProML paper: 5-way, BERT-base.
-PUBLISHED = {
-    "NNShot": (47.24, 55.64, 25.78, 36.18),
-    "CONTaiNER": (55.95, 61.83, 40.43, 53.70),
-    "Ji and Kong": (68.20, 72.86, 56.35, 65.22),
-    "ProML": (68.23, 75.30, 56.49, 68.12),
-}
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
@@ -138,32 +130,8 @@ def speed() -> str:
     return table(["what", "measured", "times the fp32 baseline", "times the int8 baseline"], rows)
 
 
-def few_nerd() -> str:
-    cells = [(mode, shots) for mode in ("inter", "intra") for shots in (1, 5)]
-    rows: list[list[Any]] = []
-    for system in ("three_stage", "proml"):
-        found = [PAPERS.rows(system=system, data=mode, shots=k, ways=5)[0] for mode, k in cells]
-        scores = [
-            "{:.1f} ({:.0f} to {:.0f})".format(row["f1"], *row["f1_interval"]) for row in found
-        ]
-        rows.append([f"our `{system}`, first {found[0]['episodes']} episodes", *scores])
-        if system == "three_stage":
-            rows.append(["its span F1", *(row["span_f1"] for row in found)])
-    rows += [[f"{name} (quoted)", *figures] for name, figures in PUBLISHED.items()]
-    return table(["5-way", *(f"{mode.upper()} {shots}-shot" for mode, shots in cells)], rows)
-
-
-def transfer() -> str:
-    rows = [
-        [row["data"], row["shots"], row["episodes"], row["mean_f1"], row["deviation"]]
-        for row in sorted(PAPERS.rows(system="shipped"), key=lambda row: row["data"])
-    ]
-    return table(["data", "shots", "episodes or support sets", "mean F1", "deviation"], rows)
-
-
 TABLES: dict[str, Callable[[], str]] = {
-    make.__name__: make
-    for make in (domains, conditions, one_label, calibration, workbench, speed, few_nerd, transfer)
+    make.__name__: make for make in (domains, conditions, one_label, calibration, workbench, speed)
 }
 
 

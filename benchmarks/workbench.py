@@ -1,11 +1,13 @@
 """The working loop, simulated with gold labels. A finished row is never run again."""
 
+import copy
 import random
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import typer
@@ -104,6 +106,15 @@ def own_examples(domain: Domain) -> Figures:
     return {"found": 100 * float(np.mean(hits))}
 
 
+def quantisation(domain: Domain) -> Figures:
+    """One tuned pipeline, served in int8 (where the CPU has it) and then in float32."""
+    nlp, gold = fewshot("prompt_protonet", domain.supports(5)[0], domain.names), domain.scored
+    default = f1([entities(doc) for doc in tag(nlp, gold)], gold)
+    with mock.patch("spacy_fewshot.runtime.int8.available", return_value=False):
+        exact = f1([entities(doc) for doc in tag(copy.deepcopy(nlp), gold)], gold)
+    return {"int8": default, "float32": exact}
+
+
 def generated_identifiers() -> Figures:
     rng, nlp = random.Random(0), blank()
     support = identifiers.generate(identifiers.TEMPLATES[:6], rng)
@@ -123,6 +134,7 @@ TASKS: dict[str, Callable[[Domain], Figures]] = {
         cross_validation,
         corrections,
         own_examples,
+        quantisation,
     )
 }
 

@@ -111,7 +111,7 @@ def adapt(network: Network, task: Task) -> State:
         "prototypes": _calibrated(prototypes, task, tuned=bool(steps)),
         "width": torch.tensor(widest(task.support, network.settings.max_width)),
         "nested": torch.tensor(any(a.end > b.start for row in pairs for a, b in row)),
-        **lexicon.build(task.support, labels),
+        **lexicon.build(task.support, labels, network.encoder.pieces),
     }
     return state
 

@@ -11,9 +11,12 @@ import torch
 from torch import Tensor
 
 from ..data.types import Sentence
+from ..networks.pieces import Pieces
 from ..networks.spans import SpanGrid
 
 TERM_BONUS = 5.0
+# A term that is one word piece is an everyday word, and often means something else: Nice, May.
+EVERYDAY_TERM_BONUS = 2.5
 EXAMPLE_BONUS = 1.0
 MULTIPLIER = np.int64(0x5851F42D4C957F2D)
 
@@ -28,12 +31,15 @@ def _span_hashes(words: Iterable[str], width: int) -> np.ndarray:
     return np.stack(rows)
 
 
-def build(support: Sequence[Sentence], labels: Sequence[str]) -> dict[str, Tensor]:
-    """Sorted hashes, and the bonus [hashes, labels] that each earns, as a sparse list."""
+def build(support: Sequence[Sentence], labels: Sequence[str], pieces: Pieces) -> dict[str, Tensor]:
+    """Sorted hashes, each with its label and the bonus that it earns."""
     index = {label: i for i, label in enumerate(labels)}
     entries: dict[tuple[int, int], float] = {}
     for sentence in support:
-        bonus = EXAMPLE_BONUS if sentence.coverage else TERM_BONUS
+        bonus = EXAMPLE_BONUS
+        if not sentence.coverage:
+            everyday = sum(len(pieces(word)[0]) for word in sentence.words) == 1
+            bonus = EVERYDAY_TERM_BONUS if everyday else TERM_BONUS
         for m in sentence.mentions:
             key = int(_span_hashes(sentence.text(m), m.end - m.start)[-1, 0]), index[m.label]
             entries[key] = max(bonus, entries.get(key, 0))
