@@ -1,7 +1,7 @@
 """Finding and typing spans with the joint head: the product's default.
 
 Prototypes start from the names and the examples' means, and are fitted with the encoder frozen.
-Given example sentences, the encoder is then tuned toward those prototypes, and they are fitted again.
+Given example sentences, the encoder is then tuned toward them, and they are fitted again.
 """
 
 import math
