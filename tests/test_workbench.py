@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import spacy
 from conftest import EXAMPLES, ROOT, TEXTS, build, ents, found
-from spacy.tokens import DocBin
+from spacy.tokens import Doc, DocBin
 
 from spacy_fewshot.cli import main
 from spacy_fewshot.errors import FewshotError
@@ -149,6 +149,15 @@ def test_cross_validation_holds_out_and_names_suspects():
     assert found(nlp(TEXTS[0])) == before
     with pytest.raises(FewshotError, match="two example documents"):
         evaluate(build(examples=EXAMPLES[:1]))
+
+
+def test_cross_validation_holds_out_whatever_the_tokenizer_does_to_the_text():
+    nlp = spacy.blank("en")
+    nlp.tokenizer = lambda text: Doc(nlp.vocab, words=text.split())  # adds a final space
+    nlp.add_pipe(
+        "prompt_protonet", config={"examples": ["[Please](ODD) sit", "We use [C](A) here"]}
+    )
+    assert evaluate(nlp).labels["ODD"].recall == 0
 
 
 def test_the_interval_is_wide_for_few_documents():

@@ -190,11 +190,11 @@ class FewshotPipe(TrainablePipe):
             return self.adapt(Task(support, names, self.options.tune_steps, self.options.seed))
 
     @contextmanager
-    def without(self, texts: Collection[str]) -> Iterator[None]:
-        """For a while, be as if the examples with these texts had not been given."""
+    def without(self, held_out: Collection[tuple[str, ...]]) -> Iterator[None]:
+        """For a while, be as if the examples with these words had not been given."""
         self._require_examples()
         before = self._lesson, self._state
-        kept = tuple(x for x in self._lesson.examples if x.text not in texts)
+        kept = tuple(x for x in self._lesson.examples if x.sentence.words not in held_out)
         self._lesson, self._state = replace(self._lesson, examples=kept), None
         try:
             yield

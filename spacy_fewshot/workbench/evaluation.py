@@ -149,16 +149,16 @@ def _cross_validate(nlp: Language, labels: set[str]) -> tuple[str, list[Compared
             f"Cross-validation needs two example documents, and the pipeline holds {len(shown)}. "
             "Give a test file."
         )
-    docs = read_docs([x.record() for x in shown], nlp.make_doc)
-    random.Random(0).shuffle(docs)
-    folds, compared = min(FOLDS, len(docs)), []
+    random.Random(0).shuffle(shown)
+    folds, compared = min(FOLDS, len(shown)), []
     for fold in tqdm(range(folds), "Cross-validating", disable=None, leave=False):
-        held_out = docs[fold::folds]
+        held_out = shown[fold::folds]
+        docs = read_docs([x.record() for x in held_out], nlp.make_doc)
         with ExitStack() as stack:
             for pipe in our_pipes(nlp):
-                stack.enter_context(pipe.without({doc.text for doc in held_out}))
-            compared += _compare(nlp, held_out, labels)
-    method = f"{folds}-fold cross-validation over {len(docs)} example documents."
+                stack.enter_context(pipe.without({x.sentence.words for x in held_out}))
+            compared += _compare(nlp, docs, labels)
+    method = f"{folds}-fold cross-validation over {len(shown)} example documents."
     if any(x.sentence.coverage < 1 for x in shown):
         method += " Some are partly labelled, so precision is understated."
     return method, compared
