@@ -66,9 +66,8 @@ def conditions() -> str:
         "1,000 random sentences": (OURS, "n1000"),
         "1,000 random sentences, spaCy's `ner`": ("ner", "n1000"),
     }
-    return table(
-        ["F1", *GROUPS], ([x, *(score(*key, group=g) for g in GROUPS)] for x, key in named.items())
-    )
+    rows = ([x, *(score(*key, group=g) for g in GROUPS)] for x, key in named.items() if runs(*key))
+    return table(["F1", *GROUPS], rows)
 
 
 def one_label() -> str:
