@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 
@@ -31,6 +32,9 @@ class Sentence:
 
     def text(self, mention: Mention) -> tuple[str, ...]:
         return self.words[mention.start : mention.end]
+
+    def has_overlaps(self) -> bool:
+        return any(left.end > right.start for left, right in pairwise(self.mentions))
 
     def is_complete_for(self, label: str) -> bool:
         return self.coverage == 1 and (self.checked is None or label in self.checked)

@@ -106,11 +106,10 @@ def adapt(network: Network, task: Task) -> State:
         weights = tune(network.trainable_copy(), sentences, loss, steps, LEARN_RATE)
         state = State(network, task.names, tuned=weights)
         prototypes = _fit(state.network, task, sample, REACH_AFTER, prototypes)
-    pairs = (zip(s.mentions, s.mentions[1:], strict=False) for s in task.support)
     state.tensors = {
         "prototypes": _calibrated(prototypes, task, tuned=bool(steps)),
         "width": torch.tensor(widest(task.support, network.settings.max_width)),
-        "nested": torch.tensor(any(a.end > b.start for row in pairs for a, b in row)),
+        "nested": torch.tensor(any(sentence.has_overlaps() for sentence in task.support)),
         **lexicon.build(task.support, labels, network.encoder.pieces),
     }
     return state

@@ -40,8 +40,7 @@ def swap_mentions(
     sentence: Sentence, pool: dict[str, list[tuple[str, ...]]], rng: random.Random
 ) -> Sentence:
     """Replace some mentions by others of their label."""
-    pairs = zip(sentence.mentions, sentence.mentions[1:], strict=False)
-    if sentence.unknown or any(left.end > right.start for left, right in pairs):
+    if sentence.unknown or sentence.has_overlaps():
         return sentence
     words: list[str] = []
     mentions, done = [], 0
