@@ -28,7 +28,7 @@ DEBERTA_V3_SMALL = {
 LABELS = "person organization location date product event food tool animal colour".split()  # noqa: SIM905
 
 
-def gliner_small(device: str, int8: bool) -> Callable[[Sequence[str], int], Any]:
+def gliner_small(int8: bool) -> Callable[[Sequence[str], int], Any]:
     """A function of texts and a batch size. Texts are sorted by length, to spare it padding."""
     from gliner import GLiNER
     from transformers import BertTokenizerFast
@@ -37,7 +37,7 @@ def gliner_small(device: str, int8: bool) -> Callable[[Sequence[str], int], Any]
         tokenizer_file = str(checkpoint.SHIPPED / checkpoint.TOKENIZER)
         BertTokenizerFast(tokenizer_file=tokenizer_file).save_pretrained(folder)
         config = {"model_name": folder, "encoder_config": dict(DEBERTA_V3_SMALL)}
-        model = GLiNER.from_config(config, backbone_from_pretrained=False).to(device).eval()
+        model = GLiNER.from_config(config, backbone_from_pretrained=False).eval()
         if int8:
             torch.ao.quantization.quantize_dynamic(model.model, {torch.nn.Linear}, inplace=True)
 

@@ -17,6 +17,7 @@ import typer
 from spacy.language import Language
 
 from spacy_fewshot.data.types import Episode, Sentence
+from spacy_fewshot.methods.base import batches
 from spacy_fewshot.networks.layers import mixed_precision
 from spacy_fewshot.networks.loss import episode_losses
 from spacy_fewshot.networks.settings import LossWeights
@@ -85,6 +86,23 @@ def through_pipe(nlp: Language, texts: Sequence[str]) -> float:
     return words_a_second(lambda batch: list(nlp.pipe(batch)), texts)
 
 
+@torch.inference_mode()
+def network_alone(nlp: Language, sentences: Sequence[Sentence]) -> float:
+    """From word pieces to every span's logits, in the batches that tagging uses."""
+    pipe: Any = nlp.get_pipe("prompt_protonet")
+    network, tensors = pipe.state.network, pipe.state.tensors
+    parts = [[sentences[i] for i in batch] for batch in batches(sentences, network.device)]
+    inputs = [(network.encoder.reader(x), network.grid(x, int(tensors["width"]))) for x in parts]
+
+    def run() -> None:
+        for reading, grid in inputs:
+            network.span_features(network.encoder.encode(reading), grid).logits(
+                tensors["prototypes"]
+            )
+
+    return sum(map(len, sentences)) / seconds(run)
+
+
 def training_share(nlp: Language, support: Sequence[Sentence]) -> float:
     """The bare encoder's time on a sorted, padded batch, over our time for the same sentences."""
     pipe: Any = nlp.get_pipe("prompt_protonet")
@@ -123,21 +141,21 @@ def main(data: Path, results: Path, device: str = "cpu", million: int = 1_000_00
     support = rng.sample(domains[0].train, 30)
     large = max(domains, key=lambda domain: len(domain.train)).train
 
-    for kind in ["fp32", "int8"] if device == "cpu" else ["fp32"]:
-        baseline = gliner_small(device, kind == "int8")
+    for kind in ["fp32", "int8"] if device == "cpu" else []:
+        baseline = gliner_small(kind == "int8")
         runs = (partial(baseline, batch_size=size) for size in (8, 8, 16, 32))  # type: ignore[call-arg]
         note(
             f"baseline {kind}, words/s",
             max(words_a_second(r, texts[:BASELINE_TEXTS], 1) for r in runs),
         )
         note(f"baseline {kind}, one text, ms", 1000 * seconds(partial(baseline, [short], 1), 10))
-    note(
-        "en_core_web_sm ner, words/s",
-        through_pipe(spacy.load("en_core_web_sm", enable="ner"), texts),
-    )
+    if device == "cpu":
+        stock = spacy.load("en_core_web_sm", enable="ner")
+        note("en_core_web_sm ner, words/s", through_pipe(stock, texts))
 
     nlp = taught("prompt_protonet", support)
     note("prompt_protonet, words/s", through_pipe(nlp, texts))
+    note("the network alone, words/s", network_alone(nlp, sentences))
     note("prompt_protonet, one text, ms", 1000 * seconds(lambda: nlp(short), 10))
     labels = [*nlp.pipe_labels["prompt_protonet"], *(f"kind {i}" for i in range(100))][:100]
     note(
@@ -150,6 +168,9 @@ def main(data: Path, results: Path, device: str = "cpu", million: int = 1_000_00
         note(f"{factory}, words/s", through_pipe(taught(factory, support), texts))
     note("training step, share of the bare encoder's speed", training_share(nlp, support))
     note("setting 5,000 examples, s", seconds(lambda: taught("prompt_protonet", large[:5000]), 1))
+    if device != "cpu":
+        note("setting 30 examples, s", seconds(lambda: taught("prompt_protonet", support), 1))
+        return
 
     with tempfile.TemporaryDirectory() as folder:
         saved, examples, lines = (Path(folder, name) for name in ("nlp", "examples.jsonl", "texts"))

@@ -30,7 +30,7 @@ def test_matches_transformers_on_each_sentence_alone(model_type):
 
 
 @torch.no_grad()
-def test_the_padded_path_of_a_gpu_agrees(tiny_network, monkeypatch):
+def test_the_padded_path_agrees(tiny_network, monkeypatch):
     encoder = tiny_network().encoder
     unpadded = encoder(SENTENCES, layers=4)
     monkeypatch.setattr(attention, "MODEL_TYPES", ())

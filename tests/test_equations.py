@@ -10,7 +10,9 @@ from torch.distributions import Normal, kl_divergence
 from spacy_fewshot.data.types import Episode, Mention, Sentence
 from spacy_fewshot.networks import proml
 from spacy_fewshot.networks.fitting import SpanSample, fit
-from spacy_fewshot.networks.loss import episode_losses, tagging_loss
+from spacy_fewshot.networks.gold import Gold
+from spacy_fewshot.networks.joint_loss import tagging_loss
+from spacy_fewshot.networks.loss import episode_losses
 from spacy_fewshot.networks.pieces import SEPARATOR
 from spacy_fewshot.networks.settings import LossWeights
 from spacy_fewshot.networks.spans import span_losses
@@ -159,7 +161,42 @@ def test_tagging_loss_with_partial_labels(tiny_network):
         else:
             allowed = 1 + place + person * (1 if j == 3 else 0.5)
         total -= log(allowed / (1 + place + person))
-    assert tagging_loss(features, prototypes, "LP").item() == pytest.approx(total / 6, rel=1e-3)
+    grid = features.grid
+    loss = tagging_loss(features.logits(prototypes), Gold.of([s], "LP").evidence(grid), grid.valid)
+    assert loss.item() == pytest.approx(total / 6, rel=1e-3)
+
+
+@pytest.mark.parametrize("name", ["names", "fitted", "contrastive"])
+def test_episodes_in_a_batch_do_not_meet(tiny_network, monkeypatch, name):
+    monkeypatch.setattr("spacy_fewshot.networks.joint_loss.FIT_STEPS", 200)
+    network = shaken(tiny_network(), 1)
+    episodes = [EPISODE, Episode(QUERY[:1], SUPPORT[1:], {"L": "city"})]
+
+    def loss_and_gradient(batch):
+        loss = episode_losses(network, batch, LossWeights(**{name: 1}))[name]
+        return loss.item(), torch.autograd.grad(loss, network.encoder.shapes)[0]
+
+    (a, gradient_a), (b, gradient_b) = (loss_and_gradient([episode]) for episode in episodes)
+    both, gradient = loss_and_gradient(episodes)
+    assert both == pytest.approx((a + b) / 2, rel=0.01)
+    assert (gradient - (gradient_a + gradient_b) / 2).norm() < 0.03 * gradient.norm()
+
+
+def test_a_joint_pass_has_the_papers_losses(tiny_network):
+    network = shaken(tiny_network(), 1)
+    other = Episode(
+        SUPPORT[::-1],
+        [sentence("Bo saw Lima today", (0, 1, "P"), (2, 3, "L"))],
+        {"L": "city", "P": "man"},
+    )
+    for on_query in (True, False):
+        weights = dict(hard=1, general=1, specific=1, bridge=1, boundaries_on_query=on_query)
+        apart, joint = (
+            episode_losses(network, [EPISODE, other], LossWeights(names=names, **weights))
+            for names in (0, 1)
+        )
+        for name, loss in apart.items():
+            assert joint[name].item() == pytest.approx(loss.item(), rel=1e-3)
 
 
 def test_the_fit_is_a_minimum_and_its_gradient_is_right():

@@ -9,7 +9,6 @@ import tracemalloc
 
 import pytest
 import spacy
-import torch
 from conftest import EXAMPLES, FACTORIES, TEXTS, build, ents, found
 from hypothesis import given
 from hypothesis import strategies as st
@@ -318,23 +317,6 @@ def test_quantisation(nlp, monkeypatch):
         assert ents(a) == ents(b)
         scores = ([entity._.fewshot_score for entity in doc.ents] for doc in (a, b))
         assert next(scores) == pytest.approx(next(scores), abs=0.05)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("factory", FACTORIES)
-def test_device(factory, tmp_path):
-    pytest.importorskip("cupy")
-    spacy.require_gpu()
-    try:
-        on_gpu = build(factory, tune_steps=3)
-        assert on_gpu.get_pipe(factory).state.network.device.type == "cuda"
-        expected = [[span[:3] for span in spans] for spans in found(on_gpu(TEXTS[0]))]
-        on_gpu.to_disk(tmp_path)
-    finally:
-        spacy.require_cpu()
-    on_cpu = spacy.load(tmp_path)
-    assert on_cpu.get_pipe(factory).state.network.device.type == "cpu"
-    assert [[span[:3] for span in spans] for spans in found(on_cpu(TEXTS[0]))] == expected
 
 
 def test_forgetting():

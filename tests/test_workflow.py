@@ -11,6 +11,8 @@ import spacy
 from conftest import EXAMPLES, ROOT, TEXTS, build, found
 
 from spacy_fewshot.training import pretrain as driver
+from spacy_fewshot.training.mixture import Mixture
+from spacy_fewshot.training.recipe import Recipe
 from spacy_fewshot.workbench.conversion import labelled_sentences
 
 
@@ -91,7 +93,12 @@ def test_pretraining_resumes_to_the_same_weights(tmp_path, tiny_encoder, monkeyp
     monkeypatch.setattr(driver, "PROML_EVERY", 2)
 
     def train(name):
-        driver.pretrain(tmp_path, tmp_path / "recipe.json", tmp_path / name, 4, tiny_encoder)
+        driver.pretrain(
+            Mixture(Recipe.read(tmp_path / "recipe.json"), tmp_path),
+            tmp_path / name,
+            4,
+            tiny_encoder,
+        )
         return (tmp_path / name / "checkpoint/network.safetensors").read_bytes()
 
     def save_then_stop(*args, save=driver._save):

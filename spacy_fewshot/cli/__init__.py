@@ -10,6 +10,7 @@ from . import papers
 from .workbench import app
 
 app.add_typer(papers.app, name="papers")
+app.command()(papers.label_text)
 app.command()(papers.pretrain)
 
 

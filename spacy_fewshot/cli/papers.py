@@ -96,15 +96,37 @@ def low_resource(
     _report(evaluate_low_resource(nlp, parts[0], parts[1], shots, runs, read_names(names)), output)
 
 
+Data = Annotated[Path, Argument(help="A folder of tokenised, labelled JSONL files.")]
+RECIPE = Path("configs/mixture.json")
+
+
+def label_text(
+    data: Data,
+    wordnet: Annotated[Path, Argument(help="The folder of WordNet 3.0's data.noun.")],
+    output: Path,
+    recipe: Path = RECIPE,
+    parser: str = "en_core_web_sm",
+) -> None:
+    """Make the recipe's model-labelled files from the text of DATA."""
+    from ..labelling.corpus import label_text
+    from ..training.recipe import Recipe
+    from ..workbench.pipelines import load
+
+    label_text(data, Recipe.read(recipe), load(parser), wordnet, output)
+
+
 def pretrain(
-    data: Annotated[Path, Argument(help="A folder of tokenised, labelled JSONL files.")],
+    data: Data,
     output: Annotated[Path, Argument(help="Progress and the checkpoint go here.")],
-    recipe: Path = Path("configs/mixture.json"),
+    recipe: Path = RECIPE,
+    model_labelled: Annotated[Path | None, Option(help="A folder that label-text wrote.")] = None,
     steps: Annotated[int, Option(min=1)] = 18000,
-    encoder: str = "sentence-transformers/all-MiniLM-L6-v2",
+    encoder: str = "intfloat/e5-small-v2",
     device: str = "cpu",
 ) -> None:
     """Train a checkpoint for all three factories. Run it again to resume."""
+    from ..training.mixture import Mixture
     from ..training.pretrain import pretrain
+    from ..training.recipe import Recipe
 
-    pretrain(data, recipe, output, steps, encoder, device=device)
+    pretrain(Mixture(Recipe.read(recipe), data, model_labelled), output, steps, encoder, device)

@@ -1,4 +1,7 @@
-"""Tokenised corpora: one `{"words": [...], "ents": [[start, end, label]]}` a line."""
+"""Tokenised corpora: one `{"words": [...], "ents": [[start, end, label]]}` a line.
+
+A line may also list the `"unknown"` words, whose tag is missing.
+"""
 
 import gzip
 import json
@@ -25,6 +28,7 @@ def read_sentences(path: Path, coverage: float = 1.0) -> list[Sentence]:
             tuple(map(sys.intern, row["words"])),
             tuple(Mention(start, end, sys.intern(label)) for start, end, label in row["ents"]),
             coverage,
+            unknown=frozenset(row.get("unknown", ())),
         )
         for row in json_lines(path)
     ]

@@ -1,7 +1,7 @@
 """Tokenised sentences and episodes: what the networks learn from."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -73,8 +73,8 @@ class Episode:
     query: Sequence[Sentence]
     # Label to the plain words that the network reads for it.
     names: Mapping[str, str]
-    # Pretraining only: true names, of further labels too, for the loss on names alone.
-    glossary: Mapping[str, str] = field(default_factory=dict)
+    # Pretraining only: other labels and names for the loss on names alone. Empty skips that loss.
+    glossary: Mapping[str, str] | None = None
 
 
 def labels_of(sentences: Sequence[Sentence]) -> list[str]:

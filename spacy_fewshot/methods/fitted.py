@@ -14,8 +14,9 @@ from torch import Tensor
 
 from ..data.types import Sentence, labels_of
 from ..networks.fitting import fit, hardest_spans
+from ..networks.gold import Gold
 from ..networks.joint import SpanFeatures
-from ..networks.loss import tagging_loss
+from ..networks.joint_loss import tagging_loss
 from ..networks.network import Network
 from ..networks.spans import widest, with_outside
 from . import lexicon
@@ -60,19 +61,21 @@ def _fit_sample(support: Sequence[Sentence], rng: random.Random) -> list[Sentenc
     return sample
 
 
+def _names(network: Network, task: Task) -> Tensor:
+    return network.protonet.bridge(network.general_prototypes(list(task.names.values())))
+
+
 def _fit(
     network: Network, task: Task, sample: list[Sentence], reach: float, start: Tensor | None = None
 ) -> Tensor:
-    labels = list(task.names)
-    names = network.protonet.bridge(network.general_prototypes(list(task.names.values())))
     if not sample:
-        return network.joint.from_name(names)
-    features = _features(network, sample)
+        return network.joint.from_name(_names(network, task))
+    features, gold = _features(network, sample), Gold.of(sample, list(task.names))
+    grid = features.grid
     if start is None:
-        w, i, label = features.grid.gold(labels)
-        start = network.joint.prototypes(names, features.vectors(w, i), label)
-    negatives = 1000 + 2 * features.grid.size
-    spans = hardest_spans(features, start, features.grid.evidence(labels), negatives)
+        w, i, label = gold.mentions(grid)
+        start = network.joint.prototypes(_names(network, task), features.vectors(w, i), label)
+    spans = hardest_spans(features, start, gold.evidence(grid), grid.valid, 1000 + 2 * grid.size)
     return fit(start, spans, reach * network.joint.log_reach.exp(), FIT_STEPS)
 
 
@@ -100,7 +103,9 @@ def adapt(network: Network, task: Task) -> State:
     if steps:
 
         def loss(tuned: Network, batch: list[Sentence]) -> Tensor:
-            return tagging_loss(_features(tuned, batch), prototypes, labels)
+            features = _features(tuned, batch)
+            evidence = Gold.of(batch, labels).evidence(features.grid)
+            return tagging_loss(features.logits(prototypes), evidence, features.grid.valid)
 
         sentences = stream(task.support, rng, augment=True)
         weights = tune(network.trainable_copy(), sentences, loss, steps, LEARN_RATE)
@@ -120,7 +125,7 @@ def span_logits(
 ) -> tuple[SpanFeatures, Tensor]:
     features = _features(state.network, sentences, max(width, int(state.tensors["width"])))
     logits = features.logits(state.tensors["prototypes"])
-    lexicon.add_bonuses(logits, features.grid, state.tensors)
+    lexicon.add_bonuses(logits, sentences, state.tensors)
     return features, logits
 
 

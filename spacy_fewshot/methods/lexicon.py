@@ -12,7 +12,6 @@ from torch import Tensor
 
 from ..data.types import Sentence
 from ..networks.pieces import Pieces
-from ..networks.spans import SpanGrid
 
 TERM_BONUS = 5.0
 # A term that is one word piece is an everyday word, and often means something else: Nice, May.
@@ -50,12 +49,12 @@ def build(support: Sequence[Sentence], labels: Sequence[str], pieces: Pieces) ->
     }
 
 
-def add_bonuses(logits: Tensor, grid: SpanGrid, tensors: dict[str, Tensor]) -> None:
+def add_bonuses(logits: Tensor, sentences: Sequence[Sentence], tensors: dict[str, Tensor]) -> None:
     """Raise logits [width, words, labels] in place."""
     known, labels = tensors["lexicon"].cpu().numpy()
     if not len(known):
         return
-    hashes = _span_hashes((word for s in grid.sentences for word in s.words), grid.width)
+    hashes = _span_hashes((word for s in sentences for word in s.words), len(logits))
     entry = np.searchsorted(known, hashes)
     w, i = np.nonzero(known.take(entry, mode="clip") == hashes)
     entry = entry[w, i]

@@ -15,7 +15,7 @@ def adapt(network: Network, task: Task) -> State:
     state = State(network, task.names)
     network, labels = state.network, list(task.names)
     words, general = network.read_support(task.support, list(task.names.values()))
-    shown = mentions(words, network.grid(task.support), labels)
+    shown = mentions(network, words, task.support, labels)
     if general is None and len(shown.labels.unique()) < len(labels):
         raise FewshotError("This checkpoint reads no label names, so each label needs an example.")
     state.tensors["prototypes"] = network.protonet.prototypes(shown, general, len(labels))

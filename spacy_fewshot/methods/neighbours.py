@@ -52,7 +52,8 @@ def adapt(network: Network, task: Task) -> State:
         state.tuned = tune(network.trainable_copy(), sentences, loss, task.tune_steps, LEARN_RATE)
     encoder, labels = state.network.encoder, list(task.names)
     parts = [[task.support[i] for i in batch] for batch in batches(task.support, network.device)]
-    words = torch.cat([proml.encode_support(encoder, part, task.names) for part in parts])
+    texts = (proml.Text(part, task.names, is_support=True) for part in parts)
+    words = torch.cat([proml.encode(encoder, [text])[0] for text in texts])
     tags = torch.cat([proml.io_tags(part, labels, network.device) for part in parts])
     if not (tags == 0).any():
         raise FewshotError(
@@ -72,7 +73,7 @@ def adapt(network: Network, task: Task) -> State:
 def tag_scores(state: State, sentences: Sequence[Sentence]) -> Tensor:
     """[words, 1 + labels]; the best tag is the nearest neighbour's."""
     network = state.network
-    words = proml.encode_query(network.encoder, sentences, state.names)
+    [words] = proml.encode(network.encoder, [proml.Text(sentences, state.names)])
     banks = [state.tensors[f"bank.{tag}"] for tag in range(len(state.names) + 1)]
     distances = proml.tag_distances(words, banks, network.settings.neighbours)
     return (-SHARPNESS * distances / distances.amin(1, keepdim=True).clamp(min=1e-3)).softmax(1)

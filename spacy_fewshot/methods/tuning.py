@@ -3,13 +3,13 @@
 import random
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 
 import torch
 from torch import Tensor
 from tqdm import tqdm
 
 from ..data.types import Mention, Sentence
+from ..data.variants import hide_words, swap_mentions
 from ..data.windows import sentence_ends, split
 from ..networks.network import Network
 from ..networks.optimizer import Optimizer, schedule
@@ -18,7 +18,6 @@ BATCH_WORDS = 200
 PASSAGE_WORDS = 80
 SWAP_CHANCE = 0.5
 HIDE_CHANCE = 0.07
-UNREADABLE = "\u200b"  # has no word piece, so it is read as unknown
 Loss = Callable[[Network, list[Sentence]], Tensor]
 
 
@@ -36,29 +35,6 @@ def _cuts(sentence: Sentence) -> list[int]:
     return [i for i in sentence_ends(sentence.words) if i not in inside]
 
 
-def swap_mentions(
-    sentence: Sentence, pool: dict[str, list[tuple[str, ...]]], rng: random.Random
-) -> Sentence:
-    """Replace some mentions by others of their label."""
-    if sentence.unknown or sentence.has_overlaps():
-        return sentence
-    words: list[str] = []
-    mentions, done = [], 0
-    for m in sentence.mentions:
-        words += sentence.words[done : m.start]
-        new = rng.choice(pool[m.label]) if rng.random() < SWAP_CHANCE else sentence.text(m)
-        mentions.append(Mention(len(words), len(words) + len(new), m.label))
-        words += new
-        done = m.end
-    return replace(sentence, words=(*words, *sentence.words[done:]), mentions=tuple(mentions))
-
-
-def hide_words(sentence: Sentence, rng: random.Random) -> Sentence:
-    """Hide a few words, so that neither a mention nor its context is relied on alone."""
-    words = (UNREADABLE if rng.random() < HIDE_CHANCE else word for word in sentence.words)
-    return replace(sentence, words=tuple(words))
-
-
 def stream(support: Sequence[Sentence], rng: random.Random, augment: bool) -> Iterator[Sentence]:
     """The support set over and over, shuffled. Bare terms only lend their words to swaps."""
     pool = defaultdict(list)
@@ -66,9 +42,15 @@ def stream(support: Sequence[Sentence], rng: random.Random, augment: bool) -> It
         for mention in sentence.mentions:
             pool[mention.label].append(sentence.text(mention))
     sentences = passages([s for s in support if s.coverage] or support)
+
+    def another(mention: Mention) -> tuple[str, ...] | None:
+        return rng.choice(pool[mention.label]) if rng.random() < SWAP_CHANCE else None
+
     while True:
         for sentence in rng.sample(sentences, len(sentences)):
-            yield hide_words(swap_mentions(sentence, pool, rng), rng) if augment else sentence
+            if augment:
+                sentence = hide_words(swap_mentions(sentence, another), HIDE_CHANCE, rng)
+            yield sentence
 
 
 def take_words(sentences: Iterator[Sentence], words: int) -> list[Sentence]:

@@ -1,4 +1,7 @@
-"""Fitting prototypes to the examples, with the encoder frozen: a softmax regression."""
+"""Fitting prototypes to the examples, with the encoder frozen: a softmax regression.
+
+Every tensor may have a first dimension of episodes, each of which is fitted on its own.
+"""
 
 from typing import NamedTuple
 
@@ -16,28 +19,36 @@ class SpanSample(NamedTuple):
 
 
 def hardest_spans(
-    features: SpanFeatures, prototypes: Tensor, evidence: Tensor, count: int
+    features: SpanFeatures, prototypes: Tensor, evidence: Tensor, shown: Tensor, count: int
 ) -> SpanSample:
-    """Every mention, then the spans that `prototypes` get most wrong, `count` of them at most."""
+    """Of the `shown` spans: every mention, and the `count` that `prototypes` get most wrong."""
+    episodes, grid = prototypes.shape[:-2], features.grid
     with torch.no_grad():
-        difficulty = features.logits(prototypes).amax(-1)
-        difficulty[evidence[..., 0] == NEVER] = torch.inf
-        difficulty[~features.grid.valid] = -torch.inf
-        count = min(count + int((difficulty == torch.inf).sum()), int(features.grid.valid.sum()))
-        cells = difficulty.flatten().topk(count).indices
-        w, i = cells // features.grid.size, cells % features.grid.size
-    return SpanSample(features.vectors(w, i), evidence[w, i], difficulty.new_ones(count))
+        logits = features.logits(prototypes).masked_fill(evidence[..., 1:] == 0, -torch.inf)
+        difficulty = logits.amax(-1).masked_fill(evidence[..., 0] == NEVER, torch.inf)
+        cells = torch.arange(difficulty.numel(), device=grid.device).view_as(difficulty)
+        difficulty, cells = (
+            values.unflatten(1, (*episodes, -1)).movedim(0, -2).flatten(-2)
+            for values in (difficulty.masked_fill(~shown, -torch.inf), cells)
+        )
+        mentions, usable = ((difficulty == torch.inf).sum(-1), (difficulty > -torch.inf).sum(-1))
+        hardest = difficulty.topk(int(usable.minimum(mentions + count).max()))
+        weights = hardest.values > -torch.inf
+        cells = cells.gather(-1, hardest.indices) * weights
+        w, i = cells // grid.size, cells % grid.size
+    vectors = features.vectors(w.flatten(), i.flatten()).unflatten(0, w.shape)
+    return SpanSample(vectors, evidence[w, i], weights.to(vectors.dtype))
 
 
 def _gradient(logits: Tensor, sample: SpanSample) -> Tensor:
     logits = with_outside(logits)
     errors = logits.softmax(-1) - (logits + sample.evidence).softmax(-1)
-    return errors[:, 1:] * sample.weights[:, None]
+    return errors[..., 1:] * sample.weights[..., None]
 
 
 @torch.no_grad()
 def _solve(inputs: Tensor, start: Tensor, sample: SpanSample, steps: int) -> Tensor:
-    move = inputs.new_zeros(inputs.shape[1], start.shape[1])
+    move = inputs.new_zeros(*inputs.shape[:-2], inputs.shape[-1], start.shape[-1])
     optimizer = torch.optim.LBFGS(
         [move], max_iter=steps, history_size=8, tolerance_change=1e-4, line_search_fn="strong_wolfe"
     )
@@ -45,8 +56,9 @@ def _solve(inputs: Tensor, start: Tensor, sample: SpanSample, steps: int) -> Ten
     @torch.no_grad()
     def objective() -> Tensor:
         logits = start + inputs @ move
-        move.grad = inputs.T @ _gradient(logits, sample) + move
-        return span_losses(logits, sample.evidence) @ sample.weights + move.square().sum() / 2
+        move.grad = inputs.mT @ _gradient(logits, sample) + move
+        loss = (span_losses(logits, sample.evidence) * sample.weights).sum()
+        return loss + move.square().sum() / 2
 
     optimizer.step(objective)
     move.grad = None
@@ -59,19 +71,21 @@ def fit(prototypes: Tensor, sample: SpanSample, reach: Tensor, steps: int) -> Te
     Gradients pass through the solution by the implicit function theorem, with one Hessian block a
     label, so pretraining learns features and a reach that fit well from few examples.
     """
-    inputs, start = sample.vectors * reach, sample.vectors @ prototypes.T
+    inputs, start = sample.vectors * reach, sample.vectors @ prototypes.mT
     move = _solve(inputs, start, sample, steps)
     if start.requires_grad:
         logits = start + inputs @ move
-        residual = (inputs.T @ _gradient(logits, sample)).T  # [labels, span size]
-        residual = residual - residual.detach()
+        residual = _gradient(logits, sample).mT @ inputs  # [labels, span size]
+        residual, fixed = residual - residual.detach(), inputs.detach()
         with torch.no_grad():
-            p = with_outside(logits).softmax(-1)[:, 1:]
-            root = (p * (1 - p) * sample.weights[:, None]).sqrt().T[..., None]  # [labels, spans, 1]
-            kernel = root * (inputs @ inputs.T) * root.mT + torch.eye(len(p), device=p.device)
+            p = with_outside(logits).softmax(-1)[..., 1:]
+            root = (p * (1 - p) * sample.weights[..., None]).sqrt().mT[..., None]
+            kernel = root * (fixed @ fixed.mT).unsqueeze(-3) * root.mT  # [labels, spans, spans]
+            kernel.diagonal(dim1=-2, dim2=-1).add_(1)
             factor = torch.linalg.cholesky(kernel)
         # Woodbury's identity inverts the Hessian in the smaller space of spans.
-        fixed = inputs.detach()
-        dual = root * torch.cholesky_solve(root * (residual @ fixed.T)[..., None], factor)
-        move = move - (residual - dual.squeeze(-1) @ fixed).T
-    return prototypes + move.T * reach
+        dual = root * (residual @ fixed.mT)[..., None]
+        dual = torch.linalg.solve_triangular(factor, dual, upper=False)
+        dual = root * torch.linalg.solve_triangular(factor.mT, dual, upper=True)
+        move = move - (residual - dual.squeeze(-1) @ fixed).mT
+    return prototypes + move.mT * reach

@@ -29,13 +29,20 @@ class SpanFeatures(NamedTuple):
     boundary: Tensor  # [width, words]
 
     def logits(self, prototypes: Tensor) -> Tensor:
-        """Prototypes [labels, span size] to logits [width, words, labels]."""
-        typing, extent, boundary, bias = prototypes.T.split(
-            [self.first.shape[1], EXTENT_SIZE, 1, 1]
+        """Prototypes [labels, span size] to logits [width, words, labels].
+
+        With prototypes [episodes, labels, span size], each episode has an equal share of the words.
+        """
+        columns = prototypes.view(-1, *prototypes.shape[-2:]).mT
+        typing, extent, boundary, bias = columns.split([self.first.shape[1], EXTENT_SIZE, 1, 1], 1)
+        shares = (len(columns), self.grid.size // len(columns))
+        first, last, inside = (
+            values.unflatten(0, shares) @ typing for values in (self.first, self.last, self.inside)
         )
-        logits = self.grid.means(self.inside @ typing) + self.grid.ends(self.last @ typing)
-        logits = logits + (self.first @ typing + bias) + self.extent @ extent
-        return torch.addcmul(logits, self.boundary[..., None], boundary)
+        logits = self.grid.means(inside.flatten(0, 1)) + self.grid.ends(last.flatten(0, 1))
+        logits = logits.unflatten(1, shares) + (first + bias)
+        logits = logits + self.extent.unflatten(1, shares) @ extent
+        return logits.addcmul(self.boundary.unflatten(1, shares)[..., None], boundary).flatten(1, 2)
 
     def vectors(self, w: Tensor, i: Tensor) -> Tensor:
         """The vectors [spans, span size] of the cells [w, i]."""
@@ -47,19 +54,6 @@ class SpanFeatures(NamedTuple):
         typing = self.first[i] + self.last[i + w] + inside
         boundary = self.boundary[w, i, None]
         return torch.cat([typing, self.extent[w, i], boundary, torch.ones_like(boundary)], 1)
-
-    def split(self, count: int) -> tuple["SpanFeatures", "SpanFeatures"]:
-        """The features of the first `count` sentences, and of the others."""
-        grid, cut = self.grid, int(self.grid.offsets[count])
-
-        def part(sentences: slice, words: slice) -> SpanFeatures:
-            return SpanFeatures(
-                SpanGrid(grid.sentences[sentences], grid.width, grid.device),
-                *(values[words] for values in (self.first, self.last, self.inside)),
-                *(values[:, words] for values in (self.extent, self.boundary)),
-            )
-
-        return part(slice(count), slice(cut)), part(slice(count, None), slice(cut, None))
 
 
 class JointHead(nn.Module):

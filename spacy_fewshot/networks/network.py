@@ -59,7 +59,8 @@ class Network(nn.Module):
 
     def grid(self, sentences: Sequence[Sentence], width: int | None = None) -> SpanGrid:
         """The spans up to `width`, or else wide enough for the sentences' own mentions."""
-        return SpanGrid(sentences, width or widest(sentences, self.settings.max_width), self.device)
+        width = width or widest(sentences, self.settings.max_width)
+        return SpanGrid([*map(len, sentences)], width, self.device)
 
     def span_features(self, words: Tensor, grid: SpanGrid) -> SpanFeatures:
         return self.joint(words, self.protonet.specific(words), self.recognizer(words, grid), grid)

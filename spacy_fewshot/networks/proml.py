@@ -5,6 +5,7 @@ As the paper says, a query's option prompt lists the support set's labels, never
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -19,23 +20,37 @@ LAYERS = 4
 UNKNOWN = -1
 
 
-def encode_query(
-    encoder: Encoder, sentences: Sequence[Sentence], names: Mapping[str, str]
-) -> Tensor:
-    prompt = partial(apply_prompt, encoder.settings.prompt, names)
-    return encoder([s.unlabelled() for s in sentences], prompt=prompt, layers=LAYERS)
+class Text(NamedTuple):
+    sentences: Sequence[Sentence]
+    names: Mapping[str, str]
+    is_support: bool = False
 
 
-def encode_support(
-    encoder: Encoder, sentences: Sequence[Sentence], names: Mapping[str, str]
-) -> Tensor:
-    """ρ of the query's prompt and 1 - ρ of the prompt that sees the labels."""
-    rho = encoder.settings.rho
-    prompt = partial(apply_prompt, encoder.settings.support_prompt, names)
-    parts = [rho * encode_query(encoder, sentences, names)] if rho > 0 else []
-    if rho < 1:
-        parts.append((1 - rho) * encoder(sentences, prompt=prompt, layers=LAYERS))
-    return torch.stack(parts).sum(0)
+def encode(encoder: Encoder, texts: Sequence[Text]) -> list[Tensor]:
+    """Each text's word vectors, from one pass of the encoder.
+
+    A support set's are ρ of the query's prompt and 1 - ρ of the prompt that sees the labels.
+    """
+    settings = encoder.settings
+    views = []  # the text's index, a share of its vectors, the sentences and their prompt
+    for i, (sentences, names, is_support) in enumerate(texts):
+        rho = settings.rho if is_support else 1
+        if rho > 0:
+            bare = [sentence.unlabelled() for sentence in sentences]
+            views.append((i, rho, bare, partial(apply_prompt, settings.prompt, names)))
+        if rho < 1:
+            prompt = partial(apply_prompt, settings.support_prompt, names)
+            views.append((i, 1 - rho, list(sentences), prompt))
+    words = encoder(
+        [sentence for _, _, sentences, _ in views for sentence in sentences],
+        prompts=[prompt for _, _, sentences, prompt in views for _ in sentences],
+        layers=LAYERS,
+    )
+    parts = words.split([sum(map(len, sentences)) for _, _, sentences, _ in views])
+    totals: dict[int, Tensor] = {}
+    for (i, share, _, _), part in zip(views, parts, strict=True):
+        totals[i] = totals.get(i, 0) + share * part
+    return list(totals.values())
 
 
 def io_tags(sentences: Sequence[Sentence], labels: Sequence[str], device: torch.device) -> Tensor:

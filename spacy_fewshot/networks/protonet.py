@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from ..data.types import Sentence
 from .layers import ResidualMLP, group_means
 from .pieces import SEPARATOR
+from .spans import NEVER
 
 TEMPLATE = (SEPARATOR, "This", "sentence", "includes", "entities", ":")
 
@@ -36,8 +37,9 @@ class Mentions(NamedTuple):
     labels: Tensor  # [spans]
 
 
-def _nearest_loss(vectors: Tensor, prototypes: Tensor, labels: Tensor) -> Tensor:
+def _nearest_loss(vectors: Tensor, prototypes: Tensor, labels: Tensor, episode: Tensor) -> Tensor:
     logits = -torch.cdist(vectors, prototypes)
+    logits = logits.masked_fill(episode[labels, None] != episode, NEVER)
     return nn.functional.cross_entropy(logits, labels, reduction="sum") / max(len(labels), 1)
 
 
@@ -61,15 +63,18 @@ class PromptProtoNet(nn.Module):
         return torch.cdist(vectors, prototypes, compute_mode="donot_use_mm_for_euclid_dist")
 
     def losses(
-        self, support: Mentions, query: Mentions, general: Tensor | None, count: int
+        self, support: Mentions, query: Mentions, general: Tensor | None, episode: Tensor
     ) -> dict[str, Tensor]:
-        """Equations 8, 10 and 12. Without general prototypes this is a plain ProtoNet."""
-        specific = self.prototypes(support, general, count)
+        """Equations 8, 10 and 12. Without general prototypes this is a plain ProtoNet.
+
+        `episode` [labels] says which labels compete. Those of episode -1 are left out.
+        """
+        specific = self.prototypes(support, general, len(episode))
         vectors = self.specific(query.edges).sum(0)
-        losses = {"specific": _nearest_loss(vectors, specific, query.labels)}
+        losses = {"specific": _nearest_loss(vectors, specific, query.labels, episode)}
         if general is not None:
             vectors = self.general(query.edges).sum(0)
-            losses["general"] = _nearest_loss(vectors, general, query.labels)
-            own = torch.arange(count, device=general.device)
-            losses["bridge"] = _nearest_loss(self.bridge(general), specific, own)
+            losses["general"] = _nearest_loss(vectors, general, query.labels, episode)
+            own = torch.nonzero(episode >= 0)[:, 0]
+            losses["bridge"] = _nearest_loss(self.bridge(general[own]), specific, own, episode)
         return losses

@@ -4,9 +4,11 @@ Departure: only the band of the boundary matrix up to a greatest width is scored
 linear in the length of a text.
 """
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from .gold import Gold
 from .layers import WordMap
 from .spans import NEVER, SpanGrid
 
@@ -23,25 +25,26 @@ class SpanRecognizer(nn.Module):
         return (query * grid.ends(key)).sum(-1) + (unary + grid.ends(unary)).squeeze(-1)
 
 
-def _pairwise_loss(scores: Tensor, log_yes: Tensor, log_no: Tensor, grid: SpanGrid) -> Tensor:
-    """log(1 + Σ yes·e^-s) + log(1 + Σ no·e^s) for each sentence, averaged."""
+def _pairwise_losses(scores: Tensor, log_yes: Tensor, log_no: Tensor, grid: SpanGrid) -> Tensor:
+    """log(1 + Σ yes·e^-s) + log(1 + Σ no·e^s) for each sentence."""
     terms = torch.stack([log_yes - scores, log_no + scores], -1)
-    by_word = terms.masked_fill(~grid.valid[..., None], NEVER).logsumexp(0)
-    by_sentence = nn.utils.rnn.pad_sequence(list(by_word.split(grid.lengths)), padding_value=NEVER)
-    return nn.functional.softplus(by_sentence.logsumexp(0)).sum(-1).mean()
+    by_word = terms.masked_fill(~grid.valid[..., None], NEVER).logsumexp(0).double().exp()
+    owners = torch.as_tensor(np.arange(len(grid.lengths)).repeat(grid.lengths), device=grid.device)
+    by_sentence = by_word.new_zeros(len(grid.lengths), 2).index_add(0, owners, by_word)
+    return by_sentence.log1p().sum(-1).float()
 
 
-def hard_loss(scores: Tensor, grid: SpanGrid) -> Tensor:
+def hard_losses(scores: Tensor, grid: SpanGrid, gold: Gold) -> Tensor:
     """Equation 3. An unmarked span is a negative only where labelling is complete."""
-    w, i, _ = grid.gold()
+    w, i, _ = gold.mentions(grid)
     log_yes = torch.full_like(scores, NEVER)
     log_yes[w, i] = 0
-    log_no = torch.where(grid.coverage().squeeze(-1) == 1, 0.0, NEVER)
+    log_no = torch.where(gold.coverage(grid).squeeze(-1) == 1, 0.0, NEVER)
     log_no[w, i] = NEVER
-    return _pairwise_loss(scores, log_yes, log_no, grid)
+    return _pairwise_losses(scores, log_yes, log_no, grid)
 
 
-def soft_loss(scores: Tensor, teacher_scores: Tensor, grid: SpanGrid) -> Tensor:
+def soft_losses(scores: Tensor, teacher_scores: Tensor, grid: SpanGrid) -> Tensor:
     """Equations 4 and 5."""
     log_sigmoid = nn.functional.logsigmoid
-    return _pairwise_loss(scores, log_sigmoid(teacher_scores), log_sigmoid(-teacher_scores), grid)
+    return _pairwise_losses(scores, log_sigmoid(teacher_scores), log_sigmoid(-teacher_scores), grid)

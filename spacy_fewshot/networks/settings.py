@@ -73,3 +73,7 @@ class LossWeights:
     contrastive: float = 0.0  # ProML
     # The paper's recognizers train on support sets only.
     boundaries_on_query: bool = True
+
+    @property
+    def typing(self) -> bool:
+        return bool(self.general or self.specific or self.bridge)

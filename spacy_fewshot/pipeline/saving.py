@@ -9,7 +9,8 @@ from thinc.api import get_torch_default_device
 from ..errors import FewshotError
 from ..methods.base import State
 from ..networks.network import Network
-from ..runtime.checkpoint import Files, pack_tensors, seal, unpack_tensors, unseal
+from ..runtime.checkpoint import Files, seal, unseal
+from ..runtime.tensors import pack_tensors, unpack_tensors
 from .lesson import Lesson
 
 DESCRIPTION, LESSON, FITTED = "component.json", "examples.json", "fitted.safetensors"

@@ -7,35 +7,18 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import safetensors.torch
 import torch
-from torch import Tensor
 
 from ..errors import FewshotError
 from ..networks.encoder import Encoder
 from ..networks.network import Network
 from ..networks.settings import Settings
+from .tensors import pack_tensors, unpack_tensors
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SHIPPED = Path(__file__).parents[1] / "pretrained"
 DESCRIPTION, WEIGHTS, TOKENIZER = "network.json", "network.safetensors", "tokenizer.json"
 Files = dict[str, bytes]
-
-
-def pack_tensors(tensors: Mapping[str, Tensor]) -> bytes:
-    """Safetensors bytes. A float tensor is stored in half precision where that loses nothing."""
-
-    def smallest(tensor: Tensor) -> Tensor:
-        tensor = tensor.detach().cpu().contiguous()
-        lossless = tensor.is_floating_point() and torch.equal(tensor.half().float(), tensor)
-        return tensor.half() if lossless else tensor
-
-    return safetensors.torch.save({name: smallest(tensor) for name, tensor in tensors.items()})
-
-
-def unpack_tensors(data: bytes) -> dict[str, Tensor]:
-    tensors = safetensors.torch.load(data)
-    return {name: t.float() if t.is_floating_point() else t for name, t in tensors.items()}
 
 
 def seal(files: Files, name: str, description: Mapping[str, object]) -> Files:
@@ -80,7 +63,7 @@ def from_files(files: Mapping[str, bytes], source: str, **overrides: Any) -> Net
         with torch.random.fork_rng(devices=[]):  # loading leaves the caller's random state alone
             tokenizer = files[TOKENIZER].decode()
             network = Network(Encoder.from_config(description["encoder"], tokenizer, settings))
-        network.load_state_dict(safetensors.torch.load(files[WEIGHTS]))
+        network.load_state_dict(unpack_tensors(files[WEIGHTS]))
     except (KeyError, TypeError, RuntimeError) as error:
         raise FewshotError(
             f"{source}: {DESCRIPTION} and the settings do not fit the weights."

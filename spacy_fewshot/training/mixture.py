@@ -2,154 +2,172 @@
 
 import json
 import random
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import string
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import accumulate
+from functools import cache
 from pathlib import Path
 
 from ..data.corpus import read_sentences
 from ..data.types import Episode, Mention, Sentence, labels_of
+from ..data.variants import recase, swap_mentions
 from ..errors import FewshotError
+from .recipe import BROADER, Recipe, SourceOptions
+from .source import LEVELS, Source
 
-SUPPORT_WORDS, QUERY_WORDS = 170, 210
-MOST_SENTENCES = 16
-LONGEST_SENTENCE = 80
-DISTRACTORS = 12
+WAYS = (1, 1, 1, 2, 2, 3, 4, 6, 8, 12, 16)
+SHOTS = (1, 1, 2, 3, 5, 5, 5, 8)
+MOST_LABELS = 20
+DISTRACTORS = 10
 OPAQUE_NAMES = ("t {}", "label {}", "l {}", "type {}", "class {}", "e {}", "tag {}", "x {}", "{}")
+SWAP_CHANCE = 0.15
 
 
-def _recase(sentences: Sequence[Sentence], case: Callable[[str], str]) -> list[Sentence]:
-    return [replace(s, words=tuple(map(case, s.words))) for s in sentences]
-
-
-def _take(sentences: Iterator[Sentence], words: int) -> list[Sentence]:
-    taken: dict[tuple[str, ...], Sentence] = {}
-    for sentence in sentences:
-        taken[sentence.words] = sentence
-        words -= len(sentence)
-        if words <= 0 or len(taken) == MOST_SENTENCES:
-            break
-    return list(taken.values())
-
-
-class Source:
-    """One file. A label means something only within its file, so an episode never leaves it."""
-
-    def __init__(self, sentences: Sequence[Sentence], kinds: Mapping[str, str]) -> None:
-        self.sentences = [s for s in sentences if 0 < len(s) <= LONGEST_SENTENCE]
-        self.holding: dict[str, list[Sentence]] = defaultdict(list)
-        for sentence in self.sentences:
-            for label in labels_of([sentence]):
-                self.holding[label].append(sentence)
-        self.labels = sorted(label for label, found in self.holding.items() if len(found) >= 3)
-        # Rare labels are drawn more often than they occur: variety is what teaches new names.
-        self.cumulative = list(accumulate(len(self.holding[x]) ** 0.6 for x in self.labels))
-        self.kind = {
-            label: kind
-            for label in self.holding
-            if (kind := kinds.get(label) or kinds.get(label.split()[-1]))
-        }
-
-    def _draw_labels(self, rng: random.Random, count: int) -> list[str]:
-        return list(dict.fromkeys(rng.choices(self.labels, cum_weights=self.cumulative, k=count)))
-
-    def _draw_sentences(self, rng: random.Random, anchors: list[str]) -> tuple[list, list]:
-        shots = rng.choice((1, 2, 3, 5, 5))
-        drawn = (rng.choice(self.holding[label]) for _ in range(shots) for label in anchors)
-        support = _take(drawn, SUPPORT_WORDS)
-        seen = {sentence.words for sentence in support}
-        on_topic = 0.35 if len(anchors) == 1 else 0.65
-        pools = (
-            self.holding[rng.choice(anchors)] if rng.random() < on_topic else self.sentences
-            for _ in range(4 * MOST_SENTENCES)
-        )
-        fresh = (s for s in map(rng.choice, pools) if s.words not in seen)
-        return support, _take(fresh, QUERY_WORDS) or support
-
-    def episode(self, rng: random.Random) -> Episode:
-        anchors = self._draw_labels(rng, rng.choice((1, 1, 2, 2, 3, 4, 6)))
-        support, query = self._draw_sentences(rng, anchors)
-        present = labels_of([*support, *query])
-
-        # Some labels give way to their broader kind: an actor becomes a person.
-        merged = {kind: rng.choice((0, 0, 0, 0.6, 1)) for kind in sorted(set(self.kind.values()))}
-        rename = {label: label for label in [*present, *anchors]}
-        for label in rename:
-            if rng.random() < merged.get(self.kind.get(label, ""), 0):
-                rename[label] = self.kind[label]
-
-        # Labels that are not wanted become negatives, unless their broader kind is wanted.
-        wanted = {rename[label] for label in anchors}
-        if rng.random() < 0.6:
-            wanted |= {rename[label] for label in labels_of(support) if rng.random() < 0.9}
-        if rng.random() < 0.15:
-            wanted |= {rename[label] for label in present if rng.random() < 0.3}
-        for label, new in rename.items():
-            if new not in wanted and self.kind.get(label) in wanted:
-                rename[label] = self.kind[label]
-        support, query = ([s.relabel(rename) for s in part] for part in (support, query))
-
-        # The loss on names alone gets its own label set, with labels that do not occur.
-        keep = rng.choice((1, 1, 0.5))
-        listed = {label for label in sorted(set(rename.values())) if rng.random() < keep}
-        listed |= {label for label in self._draw_labels(rng, DISTRACTORS) if label not in rename}
-        for label, new in rename.items():
-            if self.kind.get(label) in listed:
-                listed.add(new)
-        glossary = {label: _reword(rng, label) for label in sorted(listed or wanted)}
-        names = {label: glossary.get(label, label) for label in sorted(wanted)}
-        if rng.random() < 0.25:
-            pattern = rng.choice(OPAQUE_NAMES)
-            shown = set(labels_of(support))
-            names |= {label: pattern.format(rng.randrange(20)) for label in names if label in shown}
-
-        if rng.random() < 0.06:
-            support = _terms(support, wanted)
-        case = rng.random()
-        if case < 0.14:
-            query = _recase(query, str.lower if case < 0.125 else str.upper)
-            support = _recase(support, str.lower) if case < 0.08 else support
-        return Episode(support, query, names, glossary)
-
-
-def _reword(rng: random.Random, label: str) -> str:
-    """Names as users write them: shorter, longer or plural."""
-    chance = rng.random()
+def _name(level: str, rng: random.Random) -> str:
+    """Names as users write them: a synonym, or shorter, longer or plural."""
+    synonyms, chance = level.split("|"), rng.random()
+    name = synonyms[0] if rng.random() < 0.5 else rng.choice(synonyms)
     if chance < 0.04:
-        return f"{label} name"
-    if chance < 0.07 and not label.endswith("s"):
-        return f"{label}s"
-    if chance < 0.3 and " or " in label:
-        return rng.choice(label.replace(", ", " or ").split(" or "))
-    return label
+        return f"{name} name"
+    if chance < 0.09 and name[-1] not in "hsxy":
+        return f"{name}s"
+    if chance < 0.5 and " or " in name:
+        return rng.choice(name.replace(", ", " or ").split(" or "))
+    return name
 
 
-def _terms(support: Sequence[Sentence], wanted: set[str]) -> list[Sentence]:
-    """The mentions without their sentences, as a word list gives them."""
-    return [
+def _with_more(
+    source: Source,
+    labels: list[str],
+    sentences: Sequence[Sentence],
+    share: float,
+    rng: random.Random,
+) -> list[str]:
+    """`labels`, and a label for a share of the kinds of mention that none of them takes."""
+    labels = list(labels)
+    for label in labels_of(sentences):
+        if (
+            len(labels) < MOST_LABELS
+            and not source.narrowest(label, labels)
+            and rng.random() < share
+        ):
+            labels.append(source.level_of(label, rng))
+    return labels
+
+
+def _task(source: Source, rng: random.Random) -> Episode:
+    """Mentions of labels that are not wanted are negatives."""
+    wanted = source.topic(rng.choice(WAYS), rng)
+    support = source.support(wanted, rng.choice(SHOTS), rng)
+    query = source.query(wanted, support, rng)
+    sentences = [*support, *query]
+    if rng.random() < (0.6 if len(wanted) > 1 else 0.15):
+        wanted = _with_more(source, wanted, support, 0.9, rng)
+    if rng.random() < 0.1:
+        wanted = _with_more(source, wanted, query, 0.3, rng)
+
+    # The loss on names alone has more labels, some of which do not occur.
+    listed = _with_more(source, wanted, sentences, rng.choice((1, 0.5, 0)), rng)
+    rename = {label: source.narrowest(label, listed) or label for label in labels_of(sentences)}
+    others = [source.related(rng.choice(wanted), rng) for _ in range(DISTRACTORS // 2)]
+    others += [source.any_label(rng) for _ in range(DISTRACTORS // 2)]
+    present = source.levels_in(sentences)
+    glossary = {x: _name(x, rng) for x in [*listed, *(x for x in others if x not in present)]}
+
+    def another(mention: Mention) -> Sequence[str] | None:
+        return source.other_words(mention, rng) if rng.random() < SWAP_CHANCE else None
+
+    support, query = (
+        [swap_mentions(s, another).relabel(rename) for s in part] for part in (support, query)
+    )
+    return Episode(support, query, {label: glossary[label] for label in wanted}, glossary)
+
+
+def _merged(episode: Episode, rng: random.Random) -> Episode:
+    """Several labels as one, as in a catch-all label."""
+    first, *others = merged = rng.sample(list(episode.names), rng.randint(2, 3))
+    name = rng.choice(("other", " or ".join(episode.names[label] for label in merged)))
+    rename = {x: first if x in others else x for x in labels_of([*episode.support, *episode.query])}
+    support, query = ([s.relabel(rename) for s in x] for x in (episode.support, episode.query))
+    names, glossary = (
+        {label: words for label, words in labels.items() if label not in others} | {first: name}
+        for labels in (episode.names, episode.glossary or {})
+    )
+    return Episode(support, query, names, glossary if name != "other" else {})
+
+
+def _coded(episode: Episode, rng: random.Random) -> Episode:
+    """Every mention becomes a made-up code, which only its context or its shape can type."""
+    alphabets = (string.ascii_uppercase, string.digits, string.digits, "-")
+    alike = rng.random() < 0.6
+
+    @cache
+    def shape(label: str) -> list[str]:
+        runs = [rng.choice(alphabets[:2]), *rng.choices(alphabets, k=rng.randrange(3))]
+        return [run for run in runs for _ in range(1 if run == "-" else rng.randint(2, 4))]
+
+    def code(mention: Mention) -> list[str]:
+        return ["".join(map(rng.choice, shape("" if alike else mention.label)))]
+
+    support, query = ([swap_mentions(s, code) for s in x] for x in (episode.support, episode.query))
+    return Episode(support, query, episode.names, {})
+
+
+def _opaque(episode: Episode, rng: random.Random) -> Episode:
+    pattern = rng.choice(OPAQUE_NAMES)
+    shown = (label for label in labels_of(episode.support) if label in episode.names)
+    hidden = {label: pattern.format(rng.randrange(20)) for label in shown}
+    return replace(episode, names={**episode.names, **hidden})
+
+
+def _terms(episode: Episode) -> Episode:
+    """The support's mentions without their sentences, as a word list gives them."""
+    terms = [
         Sentence(sentence.text(m), (Mention(0, m.end - m.start, m.label),), coverage=0.0)
-        for sentence in support
+        for sentence in episode.support
         for m in sentence.mentions
-        if m.label in wanted
+        if m.label in episode.names
     ]
+    return replace(episode, support=terms)
+
+
+def _recased(episode: Episode, rng: random.Random) -> Episode:
+    case, chance = str.lower if rng.random() < 0.9 else str.upper, rng.random()
+    support = [recase(s, case) for s in episode.support] if chance < 0.6 else episode.support
+    return replace(episode, support=support, query=[recase(s, case) for s in episode.query])
 
 
 class Mixture:
-    """Sources drawn by weight, as a recipe such as `configs/mixture.json` lists them."""
+    """Sources drawn by weight. A label means something only in its file, so an episode has one."""
 
-    def __init__(self, folder: Path, recipe_path: Path) -> None:
-        recipe = json.loads(recipe_path.read_text(encoding="utf-8"))
-        kinds = {
-            label: kind for kind, labels in recipe["kinds"].items() for label in labels.split("|")
-        }
-        self.sources, self.weights = [], []
-        for name, options in recipe["sources"].items():
-            if not (folder / name).is_file():
-                raise FewshotError(f"{recipe_path} lists {name}, which is not in {folder}.")
-            sentences = read_sentences(folder / name, options.get("coverage", 1.0))
-            self.sources.append(Source(sentences, kinds if options.get("kinds") else {}))
-            self.weights.append(options["weight"])
+    def __init__(self, recipe: Recipe, data: Path, model_labelled: Path | None = None) -> None:
+        files = {data / name: options for name, options in recipe.sources.items()}
+        wordnet = {}
+        if model_labelled is not None:
+            files |= {model_labelled / name: x for name, x in recipe.model_labelled.items()}
+            wordnet = json.loads((model_labelled / BROADER).read_text(encoding="utf-8"))
+        if missing := [str(path) for path in files if not path.is_file()]:
+            raise FewshotError(f"The recipe lists files that are not there: {', '.join(missing)}.")
+        self.sources: list[tuple[Source, SourceOptions]] = []
+        for path, options in files.items():
+            sentences, broader = read_sentences(path, options.coverage), {}
+            for label in labels_of(sentences) if options.kinds else ():
+                if kind := recipe.kinds.get(label) or recipe.kinds.get(label.split()[-1]):
+                    broader[label] = kind if label in kind.split("|") else label + LEVELS + kind
+            broader |= wordnet if options.wordnet else {}
+            self.sources.append((Source(sentences, broader), options))
 
     def episode(self, rng: random.Random) -> Episode:
-        return rng.choices(self.sources, self.weights)[0].episode(rng)
+        [(source, options)] = rng.choices(self.sources, [x.weight for _, x in self.sources])
+        episode = _task(source, rng)
+        if len(episode.names) > 2 and rng.random() < 0.12:
+            episode = _merged(episode, rng)
+        if len(episode.names) < 5 and rng.random() < 0.04:
+            episode = _coded(episode, rng)
+        if rng.random() < 0.2:
+            episode = _opaque(episode, rng)
+        if rng.random() < 0.07:
+            episode = _terms(episode)
+        if rng.random() < 0.15:
+            episode = _recased(episode, rng)
+        return episode if options.names else replace(episode, glossary={})

@@ -2,57 +2,84 @@
 
 import copy
 import gc
+import os
 import random
 import time
-from collections import Counter
+from collections import defaultdict
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
+from torch.utils.data import DataLoader, Dataset
 
+from ..data.types import Episode
+from ..networks.batch import EpisodeBatch, lay_out
 from ..networks.encoder import Encoder
-from ..networks.loss import episode_losses
+from ..networks.joint_loss import JointPass
+from ..networks.loss import Losses, episode_losses, weighted
 from ..networks.network import Network
 from ..networks.optimizer import Optimizer, schedule
+from ..networks.protonet import as_sentences
+from ..networks.reading import Reader
 from ..networks.settings import LossWeights, Settings
 from ..runtime import checkpoint
+from ..runtime.tensors import pack_tensors, round_to_int8, unpack_tensors
 from .mixture import Mixture
 
-ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+ENCODER = "intfloat/e5-small-v2"
 SPAN_LOSSES = LossWeights(hard=0.1, general=0.05, specific=0.05, bridge=0.01, names=0.7, fitted=1.0)
 PROML_LOSS = LossWeights(contrastive=1.0)
-PROML_EVERY = 20
-EPISODES_A_STEP = 2
+PROML_EVERY = 16
+PROML_EPISODES = 8
+EPISODES_A_STEP = {"cpu": 2, "cuda": 32}
+LEARN_RATE = 2e-4
+DROPOUT = 0.0
+WIDTH = 20
+CENTRING_EPISODES = 24
 SAVE_EVERY = 500
 MOVE_BACK = 0.2
 PROGRESS = "progress.safetensors"
+
+
+@dataclass(frozen=True)
+class Steps(Dataset):
+    """Each step's episodes, which depend only on its number and the seed."""
+
+    mixture: Mixture
+    reader: Reader
+    episodes: int
+    seed: int
+
+    def __getitem__(self, step: int) -> EpisodeBatch | list[Episode]:
+        rng = random.Random(f"{self.seed}/{step}")
+        if step % PROML_EVERY == PROML_EVERY - 1:
+            return [self.mixture.episode(rng) for _ in range(min(self.episodes, PROML_EPISODES))]
+        episodes = [self.mixture.episode(rng) for _ in range(self.episodes)]
+        return lay_out(episodes, self.reader, WIDTH)
+
+
+def _unchanged(batch: Any) -> Any:
+    return batch
+
+
+def _losses(network: Network, batch: EpisodeBatch | list[Episode]) -> Losses:
+    if isinstance(batch, EpisodeBatch):
+        return weighted(JointPass(network, batch).losses(SPAN_LOSSES), SPAN_LOSSES)
+    return episode_losses(network, batch, PROML_LOSS)
 
 
 def _save(network: Network, optimizer: Optimizer, step: int, output: Path) -> None:
     tensors = {f"network/{name}": value for name, value in network.state_dict().items()}
     for index, state in optimizer.adam.state_dict()["state"].items():
         tensors |= {f"{index}/{name}": value for name, value in state.items()}
-    progress = checkpoint.pack_tensors({**tensors, "run/step": torch.tensor(step)})
+    progress = pack_tensors({**tensors, "run/step": torch.tensor(step)})
     checkpoint.write_files(output, {PROGRESS: progress})
-
-
-@torch.no_grad()
-def export(network: Network, encoder: str, folder: Path) -> None:
-    """Save in half precision, with the encoder moved part of the way back to where it began.
-
-    That undoes some forgetting, which helps on domains far from the training data.
-    """
-    final = copy.deepcopy(network).cpu()
-    start = Encoder.from_pretrained(encoder, network.settings).transformer
-    for weight, original in zip(
-        final.encoder.transformer.parameters(), start.parameters(), strict=True
-    ):
-        weight.lerp_(original, MOVE_BACK)
-    checkpoint.save(final.half().float(), folder)
 
 
 def _resume(network: Network, optimizer: Optimizer, output: Path) -> int:
     groups: dict[str, dict[str, torch.Tensor]] = {}
-    for key, value in checkpoint.unpack_tensors((output / PROGRESS).read_bytes()).items():
+    for key, value in unpack_tensors((output / PROGRESS).read_bytes()).items():
         group, name = key.split("/")
         groups.setdefault(group, {})[name] = value
     network.load_state_dict(groups.pop("network"))
@@ -62,42 +89,76 @@ def _resume(network: Network, optimizer: Optimizer, output: Path) -> int:
     return step
 
 
+@torch.no_grad()
+def finished(network: Network, start: Encoder) -> Network:
+    """A copy that is small to save, with the encoder moved part of the way back to `start`.
+
+    That undoes some forgetting, which helps on domains far from the training data.
+    """
+    final = copy.deepcopy(network).cpu().eval()
+    transformer = final.encoder.transformer
+    for weight, original in zip(
+        transformer.parameters(), start.transformer.parameters(), strict=True
+    ):
+        weight.lerp_(original, MOVE_BACK)
+    final.half().float()
+    for module in transformer.modules():
+        if isinstance(module, torch.nn.Linear) or module is transformer.get_input_embeddings():
+            module.weight.copy_(round_to_int8(module.weight))
+    return final
+
+
+@torch.no_grad()
+def new_network(start: Encoder, mixture: Mixture) -> Network:
+    """Heads on a copy of `start`, which begin by taking away what all its vectors share."""
+    network, rng = Network(copy.deepcopy(start)).eval(), random.Random(0)
+    episodes = [mixture.episode(rng) for _ in range(CENTRING_EPISODES)]
+    words = network.encoder([sentence for episode in episodes for sentence in episode.query[:2]])
+    names = network.encoder(
+        as_sentences([x for episode in episodes for x in episode.names.values()])
+    )
+    network.protonet.specific.change[-1].bias.copy_(-words.mean(0))
+    network.protonet.general.change[-1].bias.copy_(-names.mean(0))
+    return network
+
+
+def train(network: Network, steps: Steps, count: int, output: Path) -> None:
+    network.train().set_dropout(DROPOUT)
+    optimizer = Optimizer(network)
+    done = _resume(network, optimizer, output) if (output / PROGRESS).exists() else 0
+    # A GPU takes episodes faster than one core makes them.
+    workers = min(4, (os.cpu_count() or 1) - 1) if network.device.type == "cuda" else 0
+    gc.freeze()  # the corpus is millions of objects, which each collection would visit
+    batches = DataLoader(
+        steps, None, sampler=range(done, count), num_workers=workers, collate_fn=_unchanged
+    )
+    recent, began = defaultdict(list), time.monotonic()
+    for step, batch in enumerate(batches, done + 1):
+        losses = _losses(network, batch)
+        torch.stack(list(losses.values())).sum().backward()
+        optimizer.step(LEARN_RATE * schedule(step - 1, count, warmup=0.03, decay=0.7))
+        for name, loss in losses.items():
+            recent[name].append(loss.detach())
+        if step % 100 == 0:
+            means = (f"{name} {torch.stack(recent[name]).mean():.3f}" for name in sorted(recent))
+            print(f"step {step} ({time.monotonic() - began:.0f} s):", *means, flush=True)
+            recent.clear()
+        if step % SAVE_EVERY == 0 or step == count:
+            _save(network, optimizer, step, output)
+
+
 def pretrain(
-    data: Path,
-    recipe: Path,
+    mixture: Mixture,
     output: Path,
     steps: int,
     encoder: str = ENCODER,
-    learn_rate: float = 2e-4,
     device: str = "cpu",
     seed: int = 0,
 ) -> None:
-    """Train all three heads on the files of DATA that RECIPE lists, into OUTPUT/checkpoint."""
+    """Train all three heads into `output`/checkpoint."""
     torch.manual_seed(seed)
-    mixture = Mixture(data, recipe)
-    settings = Settings(latin_only=encoder == ENCODER)
-    network = Network(Encoder.from_pretrained(encoder, settings)).to(device).train()
-    network.set_dropout(0.0)
-    optimizer = Optimizer(network)
-    done = _resume(network, optimizer, output) if (output / PROGRESS).exists() else 0
-    gc.freeze()  # the corpus is millions of objects, which each collection would visit
-    totals: Counter[str] = Counter()
-    counts: Counter[str] = Counter()
-    began = time.monotonic()
-    for step in range(done, steps):
-        rng = random.Random(f"{seed}/{step}")
-        episodes = [mixture.episode(rng) for _ in range(EPISODES_A_STEP)]
-        weights = PROML_LOSS if step % PROML_EVERY == PROML_EVERY - 1 else SPAN_LOSSES
-        losses = episode_losses(network, episodes, weights)
-        torch.stack(list(losses.values())).sum().backward()
-        optimizer.step(learn_rate * schedule(step, steps, warmup=0.01, decay=0.7))
-        totals.update({name: loss.item() for name, loss in losses.items()})  # type: ignore[arg-type]
-        counts.update(list(losses))
-        if (step + 1) % 100 == 0:
-            means = " ".join(f"{name} {totals[name] / counts[name]:.3f}" for name in sorted(totals))
-            print(f"step {step + 1} ({time.monotonic() - began:.0f} s): {means}", flush=True)
-            totals.clear()
-            counts.clear()
-        if (step + 1) % SAVE_EVERY == 0 or step + 1 == steps:
-            _save(network, optimizer, step + 1, output)
-    export(network, encoder, output / "checkpoint")
+    start = Encoder.from_pretrained(encoder, Settings(latin_only=encoder == ENCODER))
+    network = new_network(start, mixture).to(device)
+    episodes = EPISODES_A_STEP.get(network.device.type, EPISODES_A_STEP["cpu"])
+    train(network, Steps(mixture, start.reader, episodes, seed), steps, output)
+    checkpoint.save(finished(network, start), output / "checkpoint")
