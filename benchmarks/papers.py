@@ -1,41 +1,96 @@
-"""The papers' protocols on their official episodes. A finished row is never run again."""
+"""The papers' protocols on their official episodes. What is finished is never run again."""
 
 from functools import partial
 from itertools import islice, product
 from pathlib import Path
+from typing import Any
 
 import spacy
 import typer
+from spacy.language import Language
 
-from spacy_fewshot.data.corpus import read_sentences
+from spacy_fewshot.data.corpus import json_lines, read_sentences
 from spacy_fewshot.data.episode_files import read_episodes, read_names
 from spacy_fewshot.research.protocols import evaluate_episodes, evaluate_low_resource
+from spacy_fewshot.research.systems import assemble
 
-from .results import Results
+from .results import Results, Row
+from .stages import LOG, STAGES, Stages
 
 app = typer.Typer()
-SYSTEMS = {"three_stage": "three_stage", "proml": "proml/model-best"}
+# Steps of support tuning by the number of shots, chosen on dev.
+TUNE_STEPS = {1: 8, 5: 16}
+THREE_STAGES = {"recognizer": "student", "classifier": "classifier"}
+# The arguments of `assemble`, with stages by name.
+SYSTEMS: dict[str, dict[str, Any]] = {"three_stage": THREE_STAGES, "proml": {"proml": "proml"}}
+ABLATIONS: dict[str, dict[str, Any]] = {
+    "no_soft": THREE_STAGES | {"recognizer": "teacher"},
+    "no_prompt": THREE_STAGES | {"classifier": "no_prompt"},
+    "neither": {"recognizer": "teacher", "classifier": "no_prompt"},
+    "untuned": THREE_STAGES | {"tune_steps": 0},
+    "untuned_no_soft": THREE_STAGES | {"recognizer": "teacher", "tune_steps": 0},
+    "gold_spans": {"classifier": "classifier"},
+    "gold_spans_no_prompt": {"classifier": "no_prompt"},
+    **{name: {"proml": name} for name in ("plain", "a", "b", "plain_b")},
+    "one_neighbour": {"proml": "proml", "settings": {"neighbours": 1}},
+}
+
+
+def _is_tuned(system: dict[str, Any]) -> bool:
+    return "recognizer" in system and system.get("tune_steps") != 0
+
+
+def _pipeline(stages: Stages, mode: str, shots: int, system: dict[str, Any]) -> Language:
+    steps = TUNE_STEPS[shots] if _is_tuned(system) else 0
+    parts = ("recognizer", "classifier", "proml")
+    trained = (system.get(part) and stages.trained(mode, system[part]) for part in parts)
+    return assemble(*trained, tune_steps=steps, settings=system.get("settings"))
+
+
+def _score(stages: Stages, system: dict[str, Any], key: Row) -> Row:
+    mode, ways, shots = key["data"], key["ways"], key["shots"]
+    names = read_names(stages.data / "labels.json")
+    episodes = read_episodes(stages.data / mode / f"episodes_{ways}_{shots}.jsonl.gz", names)
+    nlp = _pipeline(stages, mode, shots, system)
+    return evaluate_episodes(nlp, islice(episodes, key["episodes"]))
 
 
 @app.command()
 def few_nerd(
     data: Path,
-    training: Path,
+    runs: Path,
     results: Path,
+    encoder: str = "intfloat/e5-small-v2",
+    configs: Path = Path("configs"),
+    steps: int = 1000,
     count: int = 500,
     tuned_count: int = 100,
-    ways: str = "5,10",
+    systems: str = ",".join([*SYSTEMS, *ABLATIONS]),
+    modes: str = "inter,intra",
+    gpu_id: int = -1,
 ) -> None:
-    """Score the workflow's runs TRAINING/inter and TRAINING/intra on DATA/{inter,intra}."""
-    names = read_names(data / "labels.json")
-    for n, shots, mode, system in product(ways.split(","), (1, 5), ("inter", "intra"), SYSTEMS):
-        size = tuned_count if system == "three_stage" else count
-        episodes = islice(
-            read_episodes(data / mode / f"episodes_{n}_{shots}.jsonl.gz", names), size
-        )
-        key = {"system": system, "data": mode, "ways": int(n), "shots": shots, "episodes": size}
-        nlp = spacy.load(training / mode / SYSTEMS[system])
-        print(Results(results).row(key, partial(evaluate_episodes, nlp, episodes)), flush=True)
+    """Train into RUNS on DATA/{inter,intra}, and score. Ablations are on INTER 5-way 1-shot."""
+    if gpu_id >= 0:
+        spacy.require_gpu(gpu_id)
+    stages, kept = Stages(data, runs, configs, encoder, steps, gpu_id), Results(results)
+    for ways, shots, mode, name in product((5, 10), (1, 5), modes.split(","), systems.split(",")):
+        if name in SYSTEMS or (mode, ways, shots) == ("inter", 5, 1):
+            system = (SYSTEMS | ABLATIONS)[name]
+            key = {"system": name, "data": mode, "ways": ways, "shots": shots, "encoder": encoder}
+            key["episodes"] = tuned_count if _is_tuned(system) else count
+            print(kept.row(key, partial(_score, stages, system, key)), flush=True)
+    for mode, stage in product(modes.split(","), STAGES):
+        if (log := runs / mode / stage / LOG).exists():
+            kept.row({"curve": stage, "data": mode, "encoder": encoder}, partial(_curve, log))
+
+
+def _curve(log: Path) -> Row:
+    rows = list(json_lines(log))
+    return {
+        "steps": [row["step"] for row in rows],
+        "loss": [sum(row["losses"].values()) for row in rows],
+        "dev": [100 * row["score"] for row in rows],
+    }
 
 
 @app.command()

@@ -5,29 +5,21 @@ A table stands between `<!-- table: NAME -->` and `<!-- end -->`.
 
 import json
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from statistics import mean
 from typing import Any
 
 from .accuracy import THRESHOLDS
-from .results import Results, Row
+from .paper_tables import ablations, few_nerd, span_f1, transfer
+from .results import ROOT, Results, Row, table
 
-ROOT = Path(__file__).parents[1]
 ACCURACY, WORKBENCH = (
     Results(ROOT / f"benchmarks/results/{name}.jsonl") for name in ("accuracy", "workbench")
 )
 GROUPS = ("the seven", "the six")
 OURS = "prompt_protonet"
 SHOTS = {"0": "names alone", "1": "1 shot", "5": "5 shots", "20": "20 shots"}
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
-    def cell(value: Any) -> str:
-        return "" if value is None else f"{value:.1f}" if isinstance(value, float) else str(value)
-
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join("| " + " | ".join(map(cell, line)) + " |" for line in lines)
 
 
 def runs(system: str, setting: str, **where: Any) -> list[list[Row]]:
@@ -113,24 +105,29 @@ def workbench() -> str:
     return table(["task", "domains", "mean"], rows)
 
 
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.2g}" if value < 1 else f"{value:.1f}"
+
+
 def speed() -> str:
     figures = json.loads((ROOT / "benchmarks/results/speed.json").read_text())
     fp32, int8 = (figures[f"baseline {kind}, words/s"] for kind in ("fp32", "int8"))
     rows = []
     for name, value in figures.items():
         ratios = [value / fp32, value / int8] if name.endswith("words/s") else [None, None]
-        rows.append(
-            [
-                name,
-                f"{value:,.0f}" if value >= 100 else f"{value:.2g}" if value < 1 else value,
-                *ratios,
-            ]
-        )
+        rows.append([name, _figure(value), *ratios])
     return table(["what", "measured", "times the fp32 baseline", "times the int8 baseline"], rows)
 
 
+def gpu() -> str:
+    figures = json.loads((ROOT / "benchmarks/results/speed_gpu.json").read_text())
+    return table(["what", "measured"], ([name, _figure(x)] for name, x in figures.items()))
+
+
 TABLES: dict[str, Callable[[], str]] = {
-    make.__name__: make for make in (domains, conditions, one_label, calibration, workbench, speed)
+    make.__name__: make
+    for make in (domains, conditions, one_label, calibration, workbench, speed, gpu)
+    + (few_nerd, span_f1, ablations, transfer)
 }
 
 

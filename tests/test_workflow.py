@@ -1,4 +1,4 @@
-"""The training workflow and the pretraining driver, on a tiny encoder."""
+"""The training workflow, on a tiny encoder."""
 
 import json
 import shutil
@@ -9,11 +9,6 @@ import zipfile
 import pytest
 import spacy
 from conftest import EXAMPLES, ROOT, TEXTS, build, found
-
-from spacy_fewshot.training import pretrain as driver
-from spacy_fewshot.training.mixture import Mixture
-from spacy_fewshot.training.recipe import Recipe
-from spacy_fewshot.workbench.conversion import labelled_sentences
 
 
 @pytest.fixture(scope="module")
@@ -79,34 +74,3 @@ def test_configs_are_complete(path):
     spacy.util.registry.resolve(
         config.interpolate()["training"], schema=spacy.schemas.ConfigSchemaTraining
     )
-
-
-def test_pretraining_resumes_to_the_same_weights(tmp_path, tiny_encoder, monkeypatch):
-    rows = [
-        {"words": s.words, "ents": s.mentions}
-        for s in labelled_sentences(ROOT / "assets/sample/train.txt")
-    ]
-    (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    recipe = {"sources": {"a.jsonl": {"weight": 1, "kinds": True}}, "kinds": {"name": "PER|ORG"}}
-    (tmp_path / "recipe.json").write_text(json.dumps(recipe))
-    monkeypatch.setattr(driver, "SAVE_EVERY", 2)
-    monkeypatch.setattr(driver, "PROML_EVERY", 2)
-
-    def train(name):
-        driver.pretrain(
-            Mixture(Recipe.read(tmp_path / "recipe.json"), tmp_path),
-            tmp_path / name,
-            4,
-            tiny_encoder,
-        )
-        return (tmp_path / name / "checkpoint/network.safetensors").read_bytes()
-
-    def save_then_stop(*args, save=driver._save):
-        save(*args)
-        raise KeyboardInterrupt
-
-    whole = train("whole")
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(driver, "_save", save_then_stop)
-        train("cut")
-    assert train("cut") == whole

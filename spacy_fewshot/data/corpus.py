@@ -4,6 +4,7 @@ A line may also list the `"unknown"` words, whose tag is missing.
 """
 
 import gzip
+import io
 import json
 import sys
 from collections.abc import Iterator
@@ -13,8 +14,12 @@ from typing import IO, Any
 from .types import Mention, Sentence
 
 
+def open_bytes(path: Path) -> Any:
+    return (gzip.open if path.suffix == ".gz" else open)(path, "rb")
+
+
 def open_text(path: Path) -> IO[str]:
-    return (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig")
+    return io.TextIOWrapper(open_bytes(path), encoding="utf-8-sig")
 
 
 def json_lines(path: Path) -> Iterator[Any]:

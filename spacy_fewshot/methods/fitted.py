@@ -21,12 +21,12 @@ from ..networks.network import Network
 from ..networks.spans import widest, with_outside
 from . import lexicon
 from .base import Candidates, Found, State, Task, by_sentence
-from .tuning import passages, stream, tune
+from .tuning import split_long, stream, tune
 
 # The fit reads this many words and terms at most, so its time and memory are bounded.
 FIT_WORDS = 8000
 FIT_TERMS = 100
-FIT_STEPS = 40
+FIT_STEPS = 60
 # Multiples of the learned reach: for a fit alone, and for the fits before and after tuning.
 REACH, REACH_BEFORE, REACH_AFTER = 1.6, 0.8, 0.8
 LEARN_RATE = 1e-4
@@ -46,7 +46,7 @@ def _fit_sample(support: Sequence[Sentence], rng: random.Random) -> list[Sentenc
     """The whole of a small support set. Of a large one, about as much of each label."""
     seen: Counter[tuple[bool, str]] = Counter()
     ranked = []
-    parts = passages(support)
+    parts = split_long(support)
     for sentence in rng.sample(parts, len(parts)):
         keys = [(not sentence.coverage, label) for label in labels_of([sentence]) or [""]]
         rank = min(seen[key] for key in keys)

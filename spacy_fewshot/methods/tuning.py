@@ -21,7 +21,7 @@ HIDE_CHANCE = 0.07
 Loss = Callable[[Network, list[Sentence]], Tensor]
 
 
-def passages(sentences: Sequence[Sentence]) -> list[Sentence]:
+def split_long(sentences: Sequence[Sentence]) -> list[Sentence]:
     """Long examples in parts, so that the size of a batch does not depend on theirs."""
     return [
         sentence.slice(window.start, window.end)
@@ -41,7 +41,7 @@ def stream(support: Sequence[Sentence], rng: random.Random, augment: bool) -> It
     for sentence in support:
         for mention in sentence.mentions:
             pool[mention.label].append(sentence.text(mention))
-    sentences = passages([s for s in support if s.coverage] or support)
+    sentences = split_long([s for s in support if s.coverage] or support)
 
     def another(mention: Mention) -> tuple[str, ...] | None:
         return rng.choice(pool[mention.label]) if rng.random() < SWAP_CHANCE else None

@@ -9,13 +9,15 @@ import torch
 from torch import Tensor
 
 from .joint import SpanFeatures
-from .spans import NEVER, span_losses, with_outside
+from .spans import NEVER, with_outside
+
+TINY = 1e-12
 
 
 class SpanSample(NamedTuple):
     vectors: Tensor  # [spans, span size]
     evidence: Tensor  # [spans, 1 + labels]
-    weights: Tensor  # [spans]
+    weights: Tensor  # [spans]: 1, or 0 for a filler
 
 
 def hardest_spans(
@@ -40,28 +42,42 @@ def hardest_spans(
     return SpanSample(vectors, evidence[w, i], weights.to(vectors.dtype))
 
 
-def _gradient(logits: Tensor, sample: SpanSample) -> Tensor:
+def _errors(logits: Tensor, sample: SpanSample) -> tuple[Tensor, Tensor]:
+    """Each label's probability, and the gradient of the loss in its logit."""
     logits = with_outside(logits)
-    errors = logits.softmax(-1) - (logits + sample.evidence).softmax(-1)
-    return errors[..., 1:] * sample.weights[..., None]
+    p = logits.softmax(-1)
+    errors = p - (logits + sample.evidence).softmax(-1)
+    return p[..., 1:], errors[..., 1:] * sample.weights[..., None]
+
+
+def _dot(a: Tensor, b: Tensor) -> Tensor:
+    return (a * b).sum((-2, -1), keepdim=True)
 
 
 @torch.no_grad()
-def _solve(inputs: Tensor, start: Tensor, sample: SpanSample, steps: int) -> Tensor:
-    move = inputs.new_zeros(*inputs.shape[:-2], inputs.shape[-1], start.shape[-1])
-    optimizer = torch.optim.LBFGS(
-        [move], max_iter=steps, history_size=8, tolerance_change=1e-4, line_search_fn="strong_wolfe"
+def _solve(inputs: Tensor, logits: Tensor, sample: SpanSample, steps: int) -> Tensor:
+    """Conjugate gradients. With no line search to wait for, a GPU runs all episodes at once.
+
+    Each step is Newton's along its direction, damped as in Sun and Tran-Dinh (2019): the curvature
+    of a softmax grows at most exponentially with the change in its logits.
+    """
+    move = direction = previous = inputs.new_zeros(
+        *inputs.shape[:-2], inputs.shape[-1], logits.shape[-1]
     )
-
-    @torch.no_grad()
-    def objective() -> Tensor:
-        logits = start + inputs @ move
-        move.grad = inputs.mT @ _gradient(logits, sample) + move
-        loss = (span_losses(logits, sample.evidence) * sample.weights).sum()
-        return loss + move.square().sum() / 2
-
-    optimizer.step(objective)
-    move.grad = None
+    weights = sample.weights[..., None]
+    for _ in range(steps):
+        p, errors = _errors(logits, sample)
+        gradient = inputs.mT @ errors + move
+        kept = _dot(gradient, gradient - previous) / (_dot(previous, previous) + TINY)
+        direction, previous = kept.clamp(min=0) * direction - gradient, gradient
+        change = (inputs @ direction) * weights
+        expected = p * change
+        mean = expected.sum(-1, keepdim=True)
+        curvature = _dot(expected, change) - _dot(mean, mean) + _dot(direction, direction)
+        step = -_dot(gradient, direction) / (curvature + TINY)
+        growth = (step * change).abs().amax((-2, -1), keepdim=True) + TINY
+        step = step * growth.log1p() / growth
+        move, logits = move.addcmul(step, direction), logits.addcmul(step, change)
     return move
 
 
@@ -71,18 +87,19 @@ def fit(prototypes: Tensor, sample: SpanSample, reach: Tensor, steps: int) -> Te
     Gradients pass through the solution by the implicit function theorem, with one Hessian block a
     label, so pretraining learns features and a reach that fit well from few examples.
     """
+    if not sample.weights.numel():
+        return prototypes
     inputs, start = sample.vectors * reach, sample.vectors @ prototypes.mT
     move = _solve(inputs, start, sample, steps)
     if start.requires_grad:
-        logits = start + inputs @ move
-        residual = _gradient(logits, sample).mT @ inputs  # [labels, span size]
+        p, errors = _errors(start + inputs @ move, sample)
+        residual = errors.mT @ inputs  # [labels, span size]
         residual, fixed = residual - residual.detach(), inputs.detach()
         with torch.no_grad():
-            p = with_outside(logits).softmax(-1)[..., 1:]
             root = (p * (1 - p) * sample.weights[..., None]).sqrt().mT[..., None]
             kernel = root * (fixed @ fixed.mT).unsqueeze(-3) * root.mT  # [labels, spans, spans]
             kernel.diagonal(dim1=-2, dim2=-1).add_(1)
-            factor = torch.linalg.cholesky(kernel)
+            factor = torch.linalg.cholesky_ex(kernel).L
         # Woodbury's identity inverts the Hessian in the smaller space of spans.
         dual = root * (residual @ fixed.mT)[..., None]
         dual = torch.linalg.solve_triangular(factor, dual, upper=False)

@@ -10,7 +10,7 @@ from ..errors import FewshotError
 from ..methods import boundaries, fitted, nearest, neighbours
 from ..methods.base import Found, State, Task, batches
 from ..networks.settings import LossWeights
-from .annotations import Scored, write_ents, write_group
+from .annotations import Scored, read_score, write_ents, write_group
 from .base import FewshotPipe
 from .docs import Passage
 
@@ -77,6 +77,12 @@ class ProMLPipe(FewshotPipe):
         return self.network.settings.proml_threshold
 
 
+def _with_span_score(span: Found, passage: Passage, scores: dict[tuple[int, int], float]) -> Found:
+    """A classifier alone cannot tell which of two overlapping candidates has the right extent."""
+    extent = passage.tokens[span.start], passage.tokens[span.end - 1] + 1
+    return span._replace(score=span.score * scores.get(extent, 1.0))
+
+
 class ProtoNetPipe(FewshotPipe):
     """`prompt_protonet`: finds and types spans, or types the spans of `candidates`."""
 
@@ -116,14 +122,15 @@ class ProtoNetPipe(FewshotPipe):
         ours = (pipe for _, pipe in self.nlp.pipeline if isinstance(pipe, FewshotPipe))
         return [pipe for pipe in ours if pipe is not self and pipe.spans_key == self.candidates]
 
-    def _candidates_of(self, doc: Doc) -> list[tuple[int, int]]:
+    def _candidates_of(self, doc: Doc) -> dict[tuple[int, int], float]:
+        """Ranges of tokens, sorted, with the score that one of our components gave them or 1."""
         if self.candidates != "ents" and self.candidates not in doc.spans:
             raise FewshotError(
                 f"candidates is {self.candidates!r}, and the Doc's span groups are "
                 f"{list(doc.spans)}. Put the component that writes it before {self.name}."
             )
         spans = doc.ents if self.candidates == "ents" else doc.spans[self.candidates]
-        return sorted({(span.start, span.end) for span in spans})
+        return dict(sorted({(s.start, s.end): read_score(s) or 1.0 for s in spans}.items()))
 
     def find_in(
         self,
@@ -135,13 +142,17 @@ class ProtoNetPipe(FewshotPipe):
         if self.candidates is None:
             yield from super().find_in(state, texts, parts, least)
             return
-        offered = [self._candidates_of(text.doc) for text in texts]
-        asked = [(i, p, words) for i, p in parts if (words := p.words_of(offered[i]))]
+        offered = {doc: self._candidates_of(doc) for doc in {text.doc for text in texts}}
+        ranges = {doc: list(scores) for doc, scores in offered.items()}
+        asked = [(i, p, words) for i, p in parts if (words := p.words_of(ranges[texts[i].doc]))]
         classify = fitted.classify if state.base.is_joint else nearest.classify
         for batch in batches([passage.sentence for _, passage, _ in asked], state.base.device):
             owners, passages, spans = zip(*(asked[j] for j in batch), strict=True)
             found = classify(state, [passage.sentence for passage in passages], spans)
-            yield from zip(owners, passages, found, strict=True)
+            for i, passage, typed in zip(owners, passages, found, strict=True):
+                if not state.base.is_joint:
+                    typed = [_with_span_score(x, passage, offered[texts[i].doc]) for x in typed]
+                yield i, passage, typed
 
     def set_annotations(self, docs: Iterable[Doc], found: Iterable[list[Scored]]) -> None:
         if self.candidates != "ents":

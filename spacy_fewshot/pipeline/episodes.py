@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from spacy.tokens import Doc
 
 from ..data.types import Episode
-from ..methods.tuning import passages
+from ..methods.tuning import split_long
 from .annotations import Scored
 from .docs import QUERY, doc_to_episode, gold_sentence, is_episode
 from .lesson import Lesson
@@ -25,7 +25,7 @@ def for_training(docs: Sequence[Doc], lesson: Lesson) -> list[Episode]:
     plain = (gold_sentence(doc) for doc in docs if not is_episode(doc))
     query = [s.relabel(wanted) for s in plain if len(s.unknown) < len(s) or s.mentions]
     if query and wanted:
-        support = passages(lesson.support)
+        support = split_long(lesson.support)
         support = random.sample(support, min(len(support), SUPPORT_SENTENCES))
         episodes.append(Episode(support, query, lesson.names))
     return episodes

@@ -9,7 +9,7 @@ from spacy.tokens import Span
 from ..data.types import Sentence
 from ..errors import FewshotError
 from ..methods.base import word_vectors
-from ..methods.tuning import passages as split_long
+from ..methods.tuning import split_long
 from ..networks.encoder import Encoder
 from ..networks.spans import WIDEST
 from .docs import Passage, passages

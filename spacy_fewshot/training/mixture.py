@@ -24,15 +24,13 @@ SWAP_CHANCE = 0.15
 
 
 def _name(level: str, rng: random.Random) -> str:
-    """Names as users write them: a synonym, or shorter, longer or plural."""
+    """Names as users write them: a synonym, or longer, or plural."""
     synonyms, chance = level.split("|"), rng.random()
     name = synonyms[0] if rng.random() < 0.5 else rng.choice(synonyms)
     if chance < 0.04:
         return f"{name} name"
     if chance < 0.09 and name[-1] not in "hsxy":
         return f"{name}s"
-    if chance < 0.5 and " or " in name:
-        return rng.choice(name.replace(", ", " or ").split(" or "))
     return name
 
 

@@ -28,6 +28,7 @@ from ..runtime.tensors import pack_tensors, round_to_int8, unpack_tensors
 from .mixture import Mixture
 
 ENCODER = "intfloat/e5-small-v2"
+ENGLISH_ENCODERS = (ENCODER, "sentence-transformers/all-MiniLM-L6-v2")
 SPAN_LOSSES = LossWeights(hard=0.1, general=0.05, specific=0.05, bridge=0.01, names=0.7, fitted=1.0)
 PROML_LOSS = LossWeights(contrastive=1.0)
 PROML_EVERY = 16
@@ -134,6 +135,7 @@ def train(network: Network, steps: Steps, count: int, output: Path) -> None:
     )
     recent, began = defaultdict(list), time.monotonic()
     for step, batch in enumerate(batches, done + 1):
+        torch.manual_seed(steps.seed + step)  # for dropout, so that a resumed run is the same
         losses = _losses(network, batch)
         torch.stack(list(losses.values())).sum().backward()
         optimizer.step(LEARN_RATE * schedule(step - 1, count, warmup=0.03, decay=0.7))
@@ -157,7 +159,7 @@ def pretrain(
 ) -> None:
     """Train all three heads into `output`/checkpoint."""
     torch.manual_seed(seed)
-    start = Encoder.from_pretrained(encoder, Settings(latin_only=encoder == ENCODER))
+    start = Encoder.from_pretrained(encoder, Settings(latin_only=encoder in ENGLISH_ENCODERS))
     network = new_network(start, mixture).to(device)
     episodes = EPISODES_A_STEP.get(network.device.type, EPISODES_A_STEP["cpu"])
     train(network, Steps(mixture, start.reader, episodes, seed), steps, output)

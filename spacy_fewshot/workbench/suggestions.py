@@ -17,7 +17,7 @@ from torch.nn.functional import normalize
 
 from ..errors import FewshotError
 from ..methods.base import word_vectors
-from ..methods.tuning import passages
+from ..methods.tuning import split_long
 from ..pipeline.base import FewshotPipe
 from ..pipeline.docs import BLANK, to_sentence
 from .pipelines import our_tagger
@@ -76,7 +76,9 @@ def _choose(tagger: FewshotPipe, docs: list[Doc], count: int) -> list[int]:
     assert tagger.state is not None
     encoder = tagger.state.network.encoder
     pool = word_vectors(encoder, [to_sentence(doc, ()) for doc in docs])
-    shown = word_vectors(encoder, [s for s in passages(tagger.lesson.support) if s.coverage][:POOL])
+    shown = word_vectors(
+        encoder, [s for s in split_long(tagger.lesson.support) if s.coverage][:POOL]
+    )
     scores = torch.tensor([score for doc in docs for score in _word_scores(doc)])
     step = 1 + len(scores) // TARGET_WORDS
     sample, scores = torch.cat(pool)[::step], scores[::step]

@@ -1,6 +1,5 @@
 """Tagging a stream of texts, and writing Docs in the formats that other tools load."""
 
-import gzip
 import json
 import sys
 from collections.abc import Iterable, Iterator
@@ -10,6 +9,7 @@ from typing import IO, Any
 from spacy.language import Language
 from spacy.tokens import Doc
 
+from ..data.corpus import open_bytes
 from ..data.formats import JSON_SUFFIXES, TEXT_SUFFIXES, suffix
 from ..data.formats.files import decode
 from ..errors import FewshotError
@@ -61,7 +61,7 @@ def read_texts(paths: Iterable[Path], whole_files: bool = False) -> Iterator[Row
     for path in (file for given in paths for file in _files(Path(given))):
         is_json = suffix(path) in JSON_SUFFIXES or None
         opened = sys.stdin.buffer if path == STDIN else None
-        with opened or (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
+        with opened or open_bytes(path) as file:
             source = "stdin" if opened else path
             if whole_files and not is_json:
                 yield {
@@ -69,7 +69,7 @@ def read_texts(paths: Iterable[Path], whole_files: bool = False) -> Iterator[Row
                     "meta": {"file": str(source)},
                 }
             else:
-                yield from _rows(file, source, is_json)  # type: ignore[arg-type]
+                yield from _rows(file, source, is_json)
 
 
 def tag(nlp: Language, rows: Iterable[Row | str], n_process: int = 1) -> Iterator[tuple[Doc, Row]]:

@@ -1,6 +1,5 @@
 """Reading a text file, and telling the user what was left out of it."""
 
-import gzip
 import io
 import warnings
 from collections import defaultdict
@@ -8,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ...errors import FewshotError, FewshotWarning
+from ..corpus import open_bytes
 
 MAX_FILE_BYTES = 256 * 2**20
 LISTED = 5
@@ -15,7 +15,7 @@ LISTED = 5
 
 def read_bytes(path: Path) -> bytes:
     try:
-        with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
+        with open_bytes(path) as file:
             fits = path.stat().st_size <= MAX_FILE_BYTES
             data = file.read(MAX_FILE_BYTES + 1) if fits else b""
     except (OSError, EOFError) as error:

@@ -1,0 +1,91 @@
+"""The tables of docs/papers.md. Quoted figures are from the two papers' own tables."""
+
+from itertools import product
+from typing import Any
+
+from .results import ROOT, Results, table
+
+PAPERS = Results(ROOT / "benchmarks/results/papers.jsonl")
+CELLS = list(product(("inter", "intra"), (5, 10), (1, 5)))
+HEADER = [f"{mode.upper()} {ways}-way {shots}-shot" for mode, ways, shots in CELLS]
+PUBLISHED = {
+    "NNShot": (47.24, 55.64, 38.87, 49.57, 25.78, 36.18, 18.27, 27.38),
+    "CONTaiNER": (55.95, 61.83, 48.35, 57.12, 40.43, 53.70, 33.84, 47.49),
+    "Ji and Kong": (68.20, 72.86, 64.72, 68.62, 56.35, 65.22, 50.51, 58.35),
+    "ProML": (68.23, 75.30, None, None, 56.49, 68.12, None, None),
+}
+ABLATIONS = {
+    "three_stage": "three stages",
+    "no_soft": "no soft labels (the teacher, tuned)",
+    "no_prompt": "no prompt",
+    "neither": "neither",
+    "untuned": "no support tuning",
+    "untuned_no_soft": "no support tuning, no soft labels",
+    "gold_spans": "Prompt-ProtoNet on gold spans",
+    "gold_spans_no_prompt": "ProtoNet on gold spans",
+    "proml": "ProML: A+B",
+    "plain": "plain",
+    "a": "A",
+    "b": "B",
+    "plain_b": "plain+B",
+    "one_neighbour": "A+B, one neighbour",
+}
+PUBLISHED_TRANSFER = {
+    ("wiki", 1): 30.9,
+    ("wiki", 5): 38.6,
+    ("social", 1): 27.9,
+    ("social", 5): 31.2,
+}
+
+
+def _row(system: str, mode: str, ways: int, shots: int) -> dict[str, Any]:
+    return next(iter(PAPERS.rows(system=system, data=mode, ways=ways, shots=shots)), {})
+
+
+def _with_interval(row: dict[str, Any]) -> str | None:
+    return "{:.1f} ({:.1f}–{:.1f})".format(row["f1"], *row["f1_interval"]) if row else None
+
+
+def few_nerd() -> str:
+    ours = {"three_stage": "**our three stages**", "proml": "**our ProML**"}
+    rows = [
+        [
+            title,
+            *(_with_interval(_row(system, *cell)) for system in ours),
+            *(figures[i] for figures in PUBLISHED.values()),
+        ]
+        for i, (title, cell) in enumerate(zip(HEADER, CELLS, strict=True))
+    ]
+    return table(["episodes", *ours.values(), *PUBLISHED], rows)
+
+
+def _errors(row: dict[str, Any]) -> list[float | None]:
+    return [row.get(field) for field in ("span_f1", "wrong_span", "wrong_type")]
+
+
+def span_f1() -> str:
+    rows = (
+        [title, *_errors(_row("three_stage", *cell)), *_errors(_row("proml", *cell))[1:]]
+        for title, cell in zip(HEADER, CELLS, strict=True)
+    )
+    errors = ["wrong span, %", "wrong type, %"]
+    return table(
+        ["episodes", "three stages: span F1", *errors, f"ProML: {errors[0]}", errors[1]], rows
+    )
+
+
+def ablations() -> str:
+    found = ((title, _row(system, "inter", 5, 1)) for system, title in ABLATIONS.items())
+    rows = ([title, x["episodes"], _with_interval(x), *_errors(x)] for title, x in found if x)
+    return table(["system", "episodes", "F1", "span F1", "wrong span, %", "wrong type, %"], rows)
+
+
+def transfer() -> str:
+    rows = []
+    for row in sorted(PAPERS.rows(system="shipped"), key=lambda row: "limit" not in row):
+        key, is_episodic = (row["data"], row["shots"]), "limit" in row
+        spread = row["mean_f1_margin" if is_episodic else "deviation"]
+        protocol = "Cross-DataSet" if is_episodic else "low-resource"
+        score = f"{row['mean_f1']:.1f} ± {spread:.1f}"
+        rows.append([protocol, *key, row["episodes"], score, PUBLISHED_TRANSFER.get(key)])
+    return table(["protocol", "data", "shots", "support sets", "mean F1", "Ji and Kong"], rows)
