@@ -23,6 +23,7 @@ vars:
   # Runs with different names keep their corpora, pipelines and metrics apart.
   run: "sample"
   version: "0.1.0"
+  few_nerd: "few-nerd"
   pretrain_data: "pretrain"
   pretrain_steps: 18000
   pretrain_device: "cpu"
@@ -125,6 +126,15 @@ commands:
         python -m spacy package training/${vars.run}/three_stage packages
         --name fewshot_${vars.run} --version ${vars.version} --build wheel --force
     deps: ["training/${vars.run}/three_stage"]
+
+  - name: few-nerd
+    help: "Train and score both papers' Few-NERD rows and ablations; run again to resume"
+    script:
+      - >-
+        python -m benchmarks.papers few-nerd '${vars.few_nerd}' training/few-nerd metrics/few-nerd.jsonl
+        --gpu-id ${vars.gpu_id}
+    deps: ["${vars.few_nerd}/."]
+    no_skip: true
 
   - name: pretrain
     help: "Train a checkpoint like the shipped one into training/pretrain; run again to resume"

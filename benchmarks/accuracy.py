@@ -16,7 +16,7 @@ from spacy.tokens import Doc
 from spacy.training import Example
 from spacy.util import fix_random_seed, minibatch
 
-from spacy_fewshot.data.types import Sentence
+from spacy_fewshot.data.types import Mention, Sentence
 from spacy_fewshot.errors import FewshotWarning
 from spacy_fewshot.pipeline.sources import read_docs
 
@@ -77,28 +77,35 @@ SYSTEMS: dict[str, Callable[..., Language]] = {
 }
 
 
-def measure(nlp: Language, gold: Sequence[Sentence]) -> Row:
-    docs = tag(nlp, gold)
-    found = [entities(doc) for doc in docs]
+def measure(found: Sequence[set[Mention]], gold: Sequence[Sentence]) -> Row:
     empty = [bool(spans) for spans, s in zip(found, gold, strict=True) if not s.mentions]
     return {"f1": f1(found, gold), "empty": len(empty), "false_alarms": sum(empty)}
 
 
+def measure_entities(nlp: Language, gold: Sequence[Sentence]) -> Row:
+    return measure([entities(doc) for doc in tag(nlp, gold)], gold)
+
+
 def measure_scores(nlp: Language, gold: Sequence[Sentence]) -> Row:
-    """F1 at each threshold, and the calibration error of the default's entities, in ten bins."""
+    """Also F1 at each threshold, and the calibration error of the default's entities, in ten bins.
+
+    Entities are chosen best first, so a lower threshold only adds to those of a higher one.
+    """
     pipe: Any = nlp.get_pipe("prompt_protonet")
-    default, pipe.threshold = pipe.default_threshold(), THRESHOLDS[0]
-    docs: list[Doc] = tag(nlp, gold)
-    pipe.threshold = None
-    scored = [{(e.start, e.end, e.label_): e._.fewshot_score for e in doc.ents} for doc in docs]
-    kept = [[{m for m, p in row.items() if p >= least} for row in scored] for least in THRESHOLDS]
+    default = pipe.default_threshold()
+    with pipe.using_threshold(THRESHOLDS[0]):
+        docs: list[Doc] = tag(nlp, gold)
+    scored = [{Mention(e.start, e.end, e.label_): e._.fewshot_score for e in d.ents} for d in docs]
+    kept = {
+        x: [{m for m, p in row.items() if p >= x} for row in scored] for x in (*THRESHOLDS, default)
+    }
     pairs = [
         (p, m in s.mentions) for row, s in zip(scored, gold, strict=True) for m, p in row.items()
     ]
     scores, right = np.array([pair for pair in pairs if pair[0] >= default]).reshape(-1, 2).T
     gaps = np.bincount((scores * 10).astype(int).clip(max=9), scores - right, 10)
-    return {
-        "f1_by_threshold": [round(f1(found, gold), 2) for found in kept],  # type: ignore[arg-type]
+    return measure(kept[default], gold) | {
+        "f1_by_threshold": [round(f1(kept[least], gold), 2) for least in THRESHOLDS],
         "calibration_error": np.abs(gaps).sum() / max(len(scores), 1),
         "overconfidence": gaps.sum() / max(len(scores), 1),
     }
@@ -110,7 +117,7 @@ def run(domain: Domain, system: str, setting: str, sets: int, **config: Any) -> 
     if setting == "one-label":
         return [
             {"label": label}
-            | measure(
+            | measure_entities(
                 build(domain.five_positives(label), {label: names[label]}, **config),
                 [s.relabel({label: label}) for s in gold],
             )
@@ -127,13 +134,8 @@ def run(domain: Domain, system: str, setting: str, sets: int, **config: Any) -> 
         names = {label: f"T{i}" for i, label in enumerate(names, 1)}
     if setting == "lower":
         gold = [replace(s, words=tuple(map(str.lower, s.words))) for s in gold]
-    rows = []
-    for support in supports:
-        nlp = build(support, names, **config)
-        rows.append(measure(nlp, gold))
-        if system == "prompt_protonet" and setting == "5":
-            rows[-1] |= measure_scores(nlp, gold)
-    return rows
+    score = measure_scores if (system, setting) == ("prompt_protonet", "5") else measure_entities
+    return [score(build(support, names, **config), gold) for support in supports]
 
 
 def main(

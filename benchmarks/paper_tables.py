@@ -23,6 +23,7 @@ ABLATIONS = {
     "untuned_no_soft": "no support tuning, no soft labels",
     "gold_spans": "Prompt-ProtoNet on gold spans",
     "gold_spans_no_prompt": "ProtoNet on gold spans",
+    "gold_spans_no_bridge": "Prompt-ProtoNet with α = 0 on gold spans",
     "proml": "ProML: A+B",
     "plain": "plain",
     "a": "A",
@@ -75,9 +76,18 @@ def span_f1() -> str:
 
 
 def ablations() -> str:
-    found = ((title, _row(system, "inter", 5, 1)) for system, title in ABLATIONS.items())
-    rows = ([title, x["episodes"], _with_interval(x), *_errors(x)] for title, x in found if x)
+    rows = (
+        [title, row["episodes"], _with_interval(row), *_errors(row)]
+        for system, title in ABLATIONS.items()
+        for row in PAPERS.rows(system=system, data="inter", ways=5, shots=1)
+    )
     return table(["system", "episodes", "F1", "span F1", "wrong span, %", "wrong type, %"], rows)
+
+
+def bert_base() -> str:
+    rows = PAPERS.rows(encoder="google-bert/bert-base-uncased")
+    losses = ([x["curve"], *(f"{loss:.2f}" for loss in x["loss"])] for x in rows)
+    return table(["mean loss up to step", *map(str, rows[0]["steps"])], losses)
 
 
 def transfer() -> str:

@@ -14,12 +14,13 @@ from spacy_fewshot.data.episode_files import read_episodes, read_names
 from spacy_fewshot.research.protocols import evaluate_episodes, evaluate_low_resource
 from spacy_fewshot.research.systems import assemble
 
-from .results import Results, Row
-from .stages import LOG, STAGES, Stages
+from .results import ROOT, Results, Row
+from .stages import ENCODER, LOG, STAGES, Stages
 
 app = typer.Typer()
-# Steps of support tuning by the number of shots, chosen on dev.
+# By the number of shots, chosen on dev: steps of support tuning, and ProML's neighbours.
 TUNE_STEPS = {1: 8, 5: 16}
+NEIGHBOURS = {1: 3, 5: 8}
 THREE_STAGES = {"recognizer": "student", "classifier": "classifier"}
 # The arguments of `assemble`, with stages by name.
 SYSTEMS: dict[str, dict[str, Any]] = {"three_stage": THREE_STAGES, "proml": {"proml": "proml"}}
@@ -31,8 +32,9 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "untuned_no_soft": THREE_STAGES | {"recognizer": "teacher", "tune_steps": 0},
     "gold_spans": {"classifier": "classifier"},
     "gold_spans_no_prompt": {"classifier": "no_prompt"},
+    "gold_spans_no_bridge": {"classifier": "no_bridge"},
     **{name: {"proml": name} for name in ("plain", "a", "b", "plain_b")},
-    "one_neighbour": {"proml": "proml", "settings": {"neighbours": 1}},
+    "one_neighbour": {"proml": "proml", "neighbours": 1},
 }
 
 
@@ -44,7 +46,8 @@ def _pipeline(stages: Stages, mode: str, shots: int, system: dict[str, Any]) -> 
     steps = TUNE_STEPS[shots] if _is_tuned(system) else 0
     parts = ("recognizer", "classifier", "proml")
     trained = (system.get(part) and stages.trained(mode, system[part]) for part in parts)
-    return assemble(*trained, tune_steps=steps, settings=system.get("settings"))
+    settings = {"neighbours": system.get("neighbours", NEIGHBOURS[shots])}
+    return assemble(*trained, tune_steps=steps, settings=settings)
 
 
 def _score(stages: Stages, system: dict[str, Any], key: Row) -> Row:
@@ -60,7 +63,7 @@ def few_nerd(
     data: Path,
     runs: Path,
     results: Path,
-    encoder: str = "intfloat/e5-small-v2",
+    encoder: str = ENCODER,
     configs: Path = Path("configs"),
     steps: int = 1000,
     count: int = 500,
@@ -84,11 +87,24 @@ def few_nerd(
             kept.row({"curve": stage, "data": mode, "encoder": encoder}, partial(_curve, log))
 
 
+@app.command()
+def bert_base(data: Path, runs: Path, results: Path, steps: int = 30, gpu_id: int = -1) -> None:
+    """Train the published configs for a few steps on DATA/inter, and keep their losses."""
+    encoder = "google-bert/bert-base-uncased"
+    configs = ROOT / "configs/bert-base"
+    stages = Stages(data, runs, configs, encoder, steps, gpu_id, dev_episodes=2, warmup_steps=3)
+    for stage in ("teacher", "student", "classifier", "proml"):
+        log = stages.trained("inter", stage).with_name(LOG)
+        key = {"curve": stage, "data": "inter", "encoder": encoder}
+        print(Results(results).row(key, partial(_curve, log)), flush=True)
+
+
 def _curve(log: Path) -> Row:
-    rows = list(json_lines(log))
+    """The mean loss a step since the last evaluation, and the dev score."""
+    rows = list(json_lines(log))[1:]
     return {
         "steps": [row["step"] for row in rows],
-        "loss": [sum(row["losses"].values()) for row in rows],
+        "loss": [sum(row["losses"].values()) / rows[0]["step"] for row in rows],
         "dev": [100 * row["score"] for row in rows],
     }
 

@@ -18,6 +18,7 @@ from spacy_fewshot.networks.network import Network
 from spacy_fewshot.runtime import checkpoint
 
 from .results import ROOT, Results
+from .stages import ENCODER
 
 DOCS = ROOT / "docs"
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00")
@@ -38,16 +39,14 @@ TYPES, SENTENCES = 5, 400
 Points = tuple[torch.Tensor, torch.Tensor]  # vectors, and their labels' indices or -1
 
 
-def draw_curves(results: Results) -> Figure:
+def draw_curves(results: Results, encoder: str) -> Figure:
     figure = Figure(figsize=(9, 4.6), layout="constrained")
     columns = figure.subplots(2, 3, sharex=True).T
     for (top, bottom), (measure, stages) in zip(columns, CURVES.items(), strict=True):
         for stage, colour in zip(stages, COLOURS, strict=False):
-            [row] = results.rows(curve=stage, data="inter")
-            steps = row["steps"][1:]
-            losses = [loss / steps[0] for loss in row["loss"][1:]]
-            top.plot(steps, losses, "o-", color=colour, label=TITLES[stage])
-            bottom.plot(steps, row["dev"][1:], "o-", color=colour)
+            row = results.rows(curve=stage, data="inter", encoder=encoder)[0]
+            top.plot(row["steps"], row["loss"], "o-", color=colour, label=TITLES[stage])
+            bottom.plot(row["steps"], row["dev"], "o-", color=colour)
         top.set(ylabel="training loss")
         top.legend(frameon=False)
         bottom.set(xlabel="step", ylabel=f"dev {measure}")
@@ -96,9 +95,9 @@ def draw_tsne(data: Path, runs: Path) -> Figure:
     return figure
 
 
-def main(data: Path, runs: Path, results: Path) -> None:
+def main(data: Path, runs: Path, results: Path, encoder: str = ENCODER) -> None:
     """The arguments are those that `benchmarks.papers few-nerd` was given."""
-    draw_curves(Results(results)).savefig(DOCS / "curves.png", dpi=100)
+    draw_curves(Results(results), encoder).savefig(DOCS / "curves.png", dpi=100)
     draw_tsne(data, runs).savefig(DOCS / "tsne.png", dpi=90)
 
 

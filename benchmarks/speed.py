@@ -169,7 +169,6 @@ def main(data: Path, results: Path, device: str = "cpu", million: int = 1_000_00
     note("training step, share of the bare encoder's speed", training_share(nlp, support))
     note("setting 5,000 examples, s", seconds(lambda: taught("prompt_protonet", large[:5000]), 1))
     if device != "cpu":
-        note("setting 30 examples, s", seconds(lambda: taught("prompt_protonet", support), 1))
         return
 
     with tempfile.TemporaryDirectory() as folder:

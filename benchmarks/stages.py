@@ -9,8 +9,8 @@ from pathlib import Path
 from spacy_fewshot.data.episode_files import read_names
 from spacy_fewshot.workbench.conversion import convert_to_episodes
 
+ENCODER = "intfloat/e5-small-v2"
 LOG = "log.jsonl"
-DEV_EPISODES = 60
 EVALUATIONS = 5
 PROTONET = "components.prompt_protonet.model"
 PROML = "components.proml_tagger.model.settings"
@@ -20,6 +20,7 @@ STAGES: dict[str, tuple[str, dict[str, object]]] = {
     "student": ("student", {}),
     "classifier": ("classifier", {}),
     "no_prompt": ("classifier", {f"{PROTONET}.settings.name_prompt": "none"}),
+    "no_bridge": ("classifier", {f"{PROTONET}.losses.bridge": 0.0}),
     "proml": ("proml", {}),
     "plain": ("proml", {f"{PROML}.prompt": "plain", f"{PROML}.rho": 1.0}),
     "a": ("proml", {f"{PROML}.rho": 1.0}),
@@ -38,13 +39,16 @@ class Stages:
     encoder: str
     steps: int
     gpu_id: int = -1
+    dev_episodes: int = 60
+    # In place of the configs' own, for a run too short for those.
+    warmup_steps: int | None = None
 
     def episodes(self, mode: str, part: str) -> Path:
         """Sampled 5-way 1-shot episodes, on which every setting's models are trained."""
         folder = self.runs / mode / part
         if not folder.exists():
             folder.parent.mkdir(parents=True, exist_ok=True)
-            count = DEV_EPISODES if part == "dev" else 4 * self.steps
+            count = self.dev_episodes if part == "dev" else 4 * self.steps
             names = read_names(self.data / "labels.json")
             source = self.data / mode / f"{part}.jsonl.gz"
             convert_to_episodes(source, folder, ways=5, shots=1, count=count, names=names)
@@ -67,6 +71,8 @@ class Stages:
                 "training.eval_frequency": max(self.steps // EVALUATIONS, 1),
                 "training.logger.output_file": partial / LOG,
             }
+            if self.warmup_steps is not None:
+                options["training.optimizer.learn_rate.warmup_steps"] = self.warmup_steps
             if stage == "student":
                 options["paths.teacher"] = self.trained(mode, "teacher")
             command = [sys.executable, "-m", "spacy", "train", self.configs / f"{config}.cfg"]

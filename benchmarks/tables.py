@@ -11,7 +11,7 @@ from statistics import mean
 from typing import Any
 
 from .accuracy import THRESHOLDS
-from .paper_tables import ablations, few_nerd, span_f1, transfer
+from .paper_tables import ablations, bert_base, few_nerd, span_f1, transfer
 from .results import ROOT, Results, Row, table
 
 ACCURACY, WORKBENCH = (
@@ -127,7 +127,7 @@ def gpu() -> str:
 TABLES: dict[str, Callable[[], str]] = {
     make.__name__: make
     for make in (domains, conditions, one_label, calibration, workbench, speed, gpu)
-    + (few_nerd, span_f1, ablations, transfer)
+    + (few_nerd, span_f1, ablations, bert_base, transfer)
 }
 
 

@@ -102,6 +102,7 @@ def test_a_later_label_leaves_older_examples_open():
 
 def test_a_later_label_leaves_older_examples_open_for_proml():
     old = ["In Leeds he takes [ibuprofen](DRUG).", "In Leeds she takes [codeine](DRUG) now."]
+    old.append("In Leeds we take [aspirin](DRUG).")
     new = ["In [York](CITY) we live well.", "They went to [Bristol](CITY)."]
     later = build("proml_tagger", old)
     pipe_of(later).add_examples(new)

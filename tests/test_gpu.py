@@ -19,7 +19,8 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a G
 
 
 @pytest.fixture
-def gpu():
+def gpu(monkeypatch):
+    monkeypatch.setattr("spacy_fewshot.runtime.int8.available", lambda: False)
     pytest.importorskip("cupy")
     spacy.require_gpu()
     yield
@@ -52,7 +53,7 @@ def test_tuned_on_a_gpu_and_loaded_on_a_cpu(gpu, factory, tmp_path):
     spacy.require_cpu()
     on_cpu = spacy.load(tmp_path)
     assert on_cpu.get_pipe(factory).state.network.device.type == "cpu"
-    assert_alike(scored(on_cpu), expected, 0.1)
+    assert_alike(scored(on_cpu), expected, 0.02)
 
 
 def test_both_learn_the_same_entities(gpu):

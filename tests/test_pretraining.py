@@ -16,9 +16,10 @@ from spacy_fewshot.labelling.corpus import label_text, to_row
 from spacy_fewshot.labelling.phrases import Phrases
 from spacy_fewshot.labelling.terms import broader_label, terms
 from spacy_fewshot.labelling.wordnet import WordNet
+from spacy_fewshot.runtime import checkpoint
 from spacy_fewshot.training import mixture as mixing
 from spacy_fewshot.training import pretrain as driver
-from spacy_fewshot.training.recipe import Recipe, SourceOptions
+from spacy_fewshot.training.recipe import Recipe, Run, SourceOptions
 
 # Each word of the corpus is a mention of the label that it starts with, or else "x".
 LEVELS = {"cat": "cat > pet|companion > animal", "dog": "dog > pet|companion > animal"}
@@ -159,10 +160,11 @@ def test_labelled_text_joins_the_mixture(data, wordnet, tmp_path, monkeypatch):
 def test_pretraining_resumes_to_the_same_weights(mixture, tmp_path, tiny_encoder, monkeypatch):
     monkeypatch.setattr(driver, "SAVE_EVERY", 2)
     monkeypatch.setattr(driver, "PROML_EVERY", 2)
-    monkeypatch.setattr(driver, "DROPOUT", 0.1)
 
     def train(name):
-        driver.pretrain(mixture, tmp_path / name, 4, tiny_encoder)
+        driver.pretrain(
+            mixture, [Run(4, dropout=0.1), Run(1, seed=1)], tmp_path / name, tiny_encoder
+        )
         return (tmp_path / name / "checkpoint/network.safetensors").read_bytes()
 
     def save_then_stop(*args, save=driver._save):
@@ -174,3 +176,10 @@ def test_pretraining_resumes_to_the_same_weights(mixture, tmp_path, tiny_encoder
         patch.setattr(driver, "_save", save_then_stop)
         train("cut")
     assert train("cut") == whole
+
+
+def test_the_checkpoint_is_the_mean_of_the_runs(tiny_network, tmp_path):
+    runs = [tiny_network(), tiny_network()]
+    runs[1].encoder.shapes.data += 1
+    driver.export(runs, [0.75, 0.25], tmp_path)
+    assert (checkpoint.load(tmp_path).encoder.shapes == 0.25).all()

@@ -120,13 +120,17 @@ def pretrain(
     output: Annotated[Path, Argument(help="Progress and the checkpoint go here.")],
     recipe: Path = RECIPE,
     model_labelled: Annotated[Path | None, Option(help="A folder that label-text wrote.")] = None,
-    steps: Annotated[int, Option(min=1)] = 18000,
+    steps: Annotated[
+        int, Option(min=0, help="One run of two episodes a step; 0 takes the recipe's runs.")
+    ] = 18000,
     encoder: str = "intfloat/e5-small-v2",
     device: str = "cpu",
 ) -> None:
     """Train a checkpoint for all three factories. Run it again to resume."""
     from ..training.mixture import Mixture
     from ..training.pretrain import pretrain
-    from ..training.recipe import Recipe
+    from ..training.recipe import Recipe, Run
 
-    pretrain(Mixture(Recipe.read(recipe), data, model_labelled), output, steps, encoder, device)
+    plan = Recipe.read(recipe)
+    runs = [Run(steps)] if steps else plan.runs
+    pretrain(Mixture(plan, data, model_labelled), runs, output, encoder, device)

@@ -28,13 +28,17 @@ FIT_WORDS = 8000
 FIT_TERMS = 100
 FIT_STEPS = 60
 # Multiples of the learned reach: for a fit alone, and for the fits before and after tuning.
-REACH, REACH_BEFORE, REACH_AFTER = 1.6, 0.8, 0.8
+REACH, REACH_BEFORE, REACH_AFTER = 2.0, 0.8, 0.8
 LEARN_RATE = 1e-4
 MOST_STEPS = 600
+# Tuning leaves the lower layers as they are, which is quicker and more accurate.
+FROZEN_SHARE = 0.5
 # Calibration, chosen on dev: a scale for the logits, and the bias for one label shown once. The
 # bias grows with the root of the mentions, up to a point. A tuned model is the more overconfident.
-FITTED_CALIBRATION, TUNED_CALIBRATION = (0.8, -0.45), (0.6, -0.75)
-BIAS_MENTIONS = 7
+FITTED_CALIBRATION, TUNED_CALIBRATION = (0.8, -0.85), (0.7, -0.88)
+BIAS_MENTIONS = 5
+# A long span shares its probability with more near misses, so its logit rises with its length.
+LENGTH_BONUS, USUAL_LENGTH = 0.4, 1.5
 LEAST_SCORE = 0.01
 
 
@@ -92,7 +96,7 @@ def _calibrated(prototypes: Tensor, task: Task, tuned: bool) -> Tensor:
     negatives = sum(not sentence.mentions for sentence in task.support)
     mentions = min(sum(len(sentence.mentions) for sentence in task.support), BIAS_MENTIONS)
     prototypes = prototypes * scale
-    prototypes[:, -1] += bias * math.sqrt(mentions) / (len(task.names) ** 1.5 * (1 + negatives / 4))
+    prototypes[:, -1] += bias * math.sqrt(mentions) / (len(task.names) ** 2.5 * (1 + negatives / 4))
     return prototypes
 
 
@@ -108,11 +112,12 @@ def adapt(network: Network, task: Task) -> State:
             return tagging_loss(features.logits(prototypes), evidence, features.grid.valid)
 
         sentences = stream(task.support, rng, augment=True)
-        weights = tune(network.trainable_copy(), sentences, loss, steps, LEARN_RATE)
+        weights = tune(network.trainable_copy(FROZEN_SHARE), sentences, loss, steps, LEARN_RATE)
         state = State(network, task.names, tuned=weights)
         prototypes = _fit(state.network, task, sample, REACH_AFTER, prototypes)
     state.tensors = {
         "prototypes": _calibrated(prototypes, task, tuned=bool(steps)),
+        "length_bonus": torch.tensor(LENGTH_BONUS),
         "width": torch.tensor(widest(task.support, network.settings.max_width)),
         "nested": torch.tensor(any(sentence.has_overlaps() for sentence in task.support)),
         **lexicon.build(task.support, labels, network.encoder.pieces),
@@ -125,6 +130,9 @@ def span_logits(
 ) -> tuple[SpanFeatures, Tensor]:
     features = _features(state.network, sentences, max(width, int(state.tensors["width"])))
     logits = features.logits(state.tensors["prototypes"])
+    lengths = torch.arange(1, len(logits) + 1, device=logits.device)[:, None, None]
+    # A state that was saved in format 1 has no such bonus.
+    logits += state.tensors.get("length_bonus", 0) * (lengths / USUAL_LENGTH).log()
     lexicon.add_bonuses(logits, sentences, state.tensors)
     return features, logits
 

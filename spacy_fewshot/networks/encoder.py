@@ -61,6 +61,14 @@ class Encoder(nn.Module):
     def device(self) -> torch.device:
         return self.transformer.get_input_embeddings().weight.device
 
+    def lower_parameters(self, share: float) -> list[nn.Parameter]:
+        """Those of a share of the layers, from the bottom, and all others but the upper layers'."""
+        layers = next(x for x in self.transformer.modules() if isinstance(x, nn.ModuleList))
+        if not (count := int(share * len(layers))):
+            return []
+        upper = {*map(id, layers[count:].parameters()), id(getattr(self, "lexical", None))}
+        return [parameter for parameter in self.parameters() if id(parameter) not in upper]
+
     @property
     def reader(self) -> Reader:
         return Reader(self.pieces, self.settings)

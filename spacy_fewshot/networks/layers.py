@@ -51,6 +51,9 @@ class ResidualMLP(nn.Module):
         hidden = size * 2 // 3
         self.change = WordMap(nn.Linear(size, hidden), nn.GELU(), zero_linear(hidden, size))
 
+    def start_centred(self, vectors: Tensor) -> None:
+        self.change.get_parameter("2.bias").data.copy_(-vectors.mean(0))
+
     def forward(self, vectors: Tensor) -> Tensor:
         return vectors + self.change(vectors)
 

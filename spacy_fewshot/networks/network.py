@@ -47,10 +47,12 @@ class Network(nn.Module):
         shared = [*self.parameters(), *self.buffers(), self.encoder.pieces]
         return copy.deepcopy(self, {id(item): item for item in shared})
 
-    def trainable_copy(self) -> "Network":
-        """A copy that shares only what is frozen."""
-        shared = [*(p for p in self.parameters() if not p.requires_grad), self.encoder.pieces]
-        return copy.deepcopy(self, {id(item): item for item in shared})
+    def trainable_copy(self, frozen_share: float = 0.0) -> "Network":
+        """A copy that shares only what is frozen, which includes that share of the lower layers."""
+        frozen = [p for p in self.parameters() if not p.requires_grad]
+        frozen += self.encoder.lower_parameters(frozen_share)
+        shared: dict[int, object] = {id(p): nn.Parameter(p.data, False) for p in frozen}
+        return copy.deepcopy(self, {**shared, id(self.encoder.pieces): self.encoder.pieces})
 
     def set_dropout(self, rate: float) -> None:
         for module in self.modules():

@@ -35,7 +35,7 @@ class SpanRecognizerPipe(FewshotPipe):
         return LossWeights(hard=1.0)
 
     def default_threshold(self) -> float:
-        return 0.5
+        return self.network.settings.span_threshold
 
     @property
     def state(self) -> State:

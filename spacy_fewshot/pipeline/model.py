@@ -18,6 +18,9 @@ from ..networks.optimizer import Optimizer
 from ..networks.settings import LossWeights, Settings, build
 from ..runtime import checkpoint, int8
 
+# Adam's first steps move every weight by the whole rate, which would wreck a trained network.
+RAMP_STEPS = 10
+
 
 class Trainee(nn.Module):
     """A network and how it is trained. Calling it gives the loss of some episodes."""
@@ -32,6 +35,7 @@ class Trainee(nn.Module):
         # In a list, so that it is neither a submodule nor saved.
         self._teacher: list[Network] = []
         self._optimizer: Optimizer | None = None
+        self._steps = 0
 
     def get(self) -> Network:
         """The network, on spaCy's device."""
@@ -42,7 +46,7 @@ class Trainee(nn.Module):
 
     def put(self, network: Network) -> None:
         self.loaded = network.to(get_torch_default_device())
-        self._optimizer = None
+        self._optimizer, self._steps = None, 0
 
     def start_from(self, name: str) -> None:
         """New heads on a Hugging Face encoder, fetched through spacy-transformers."""
@@ -73,7 +77,8 @@ class Trainee(nn.Module):
     def step(self, learn_rate: float) -> None:
         """`learn_rate` is the heads'. The encoder's is `head_speed` times less."""
         self._optimizer = self._optimizer or Optimizer(self.get(), head_speed=self.head_speed)
-        self._optimizer.step(learn_rate / self.head_speed)
+        self._steps += 1
+        self._optimizer.step(learn_rate / self.head_speed * min(self._steps / RAMP_STEPS, 1))
         int8.weights_changed(self.get())
 
     def __getstate__(self) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import os
 import random
 import time
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ import torch
 from torch.utils.data import DataLoader, Dataset
 
 from ..data.types import Episode
+from ..errors import FewshotError
 from ..networks.batch import EpisodeBatch, lay_out
 from ..networks.encoder import Encoder
 from ..networks.joint_loss import JointPass
@@ -26,6 +28,7 @@ from ..networks.settings import LossWeights, Settings
 from ..runtime import checkpoint
 from ..runtime.tensors import pack_tensors, round_to_int8, unpack_tensors
 from .mixture import Mixture
+from .recipe import Run
 
 ENCODER = "intfloat/e5-small-v2"
 ENGLISH_ENCODERS = (ENCODER, "sentence-transformers/all-MiniLM-L6-v2")
@@ -33,13 +36,10 @@ SPAN_LOSSES = LossWeights(hard=0.1, general=0.05, specific=0.05, bridge=0.01, na
 PROML_LOSS = LossWeights(contrastive=1.0)
 PROML_EVERY = 16
 PROML_EPISODES = 8
-EPISODES_A_STEP = {"cpu": 2, "cuda": 32}
 LEARN_RATE = 2e-4
-DROPOUT = 0.0
 WIDTH = 20
 CENTRING_EPISODES = 24
 SAVE_EVERY = 500
-MOVE_BACK = 0.2
 PROGRESS = "progress.safetensors"
 
 
@@ -49,14 +49,15 @@ class Steps(Dataset):
 
     mixture: Mixture
     reader: Reader
-    episodes: int
-    seed: int
+    run: Run
 
     def __getitem__(self, step: int) -> EpisodeBatch | list[Episode]:
-        rng = random.Random(f"{self.seed}/{step}")
+        rng = random.Random(f"{self.run.seed}/{step}")
         if step % PROML_EVERY == PROML_EVERY - 1:
-            return [self.mixture.episode(rng) for _ in range(min(self.episodes, PROML_EPISODES))]
-        episodes = [self.mixture.episode(rng) for _ in range(self.episodes)]
+            return [
+                self.mixture.episode(rng) for _ in range(min(self.run.episodes, PROML_EPISODES))
+            ]
+        episodes = [self.mixture.episode(rng) for _ in range(self.run.episodes)]
         return lay_out(episodes, self.reader, WIDTH)
 
 
@@ -91,40 +92,38 @@ def _resume(network: Network, optimizer: Optimizer, output: Path) -> int:
 
 
 @torch.no_grad()
-def finished(network: Network, start: Encoder) -> Network:
-    """A copy that is small to save, with the encoder moved part of the way back to `start`.
+def export(networks: Sequence[Network], shares: Sequence[float], folder: Path) -> None:
+    """Save a weighted mean of runs from one start, which does better on new domains than any.
 
-    That undoes some forgetting, which helps on domains far from the training data.
+    It is rounded, so that the encoder takes a byte a weight.
     """
-    final = copy.deepcopy(network).cpu().eval()
-    transformer = final.encoder.transformer
-    for weight, original in zip(
-        transformer.parameters(), start.transformer.parameters(), strict=True
-    ):
-        weight.lerp_(original, MOVE_BACK)
-    final.half().float()
+    final = copy.deepcopy(networks[0]).cpu()
+    for weight, *each in zip(*(x.parameters() for x in (final, *networks)), strict=True):
+        weight.copy_(sum(share * x.cpu() for share, x in zip(shares, each, strict=True)))
+    transformer = final.half().float().encoder.transformer
     for module in transformer.modules():
         if isinstance(module, torch.nn.Linear) or module is transformer.get_input_embeddings():
             module.weight.copy_(round_to_int8(module.weight))
-    return final
+    checkpoint.save(final, folder)
 
 
 @torch.no_grad()
-def new_network(start: Encoder, mixture: Mixture) -> Network:
-    """Heads on a copy of `start`, which begin by taking away what all its vectors share."""
-    network, rng = Network(copy.deepcopy(start)).eval(), random.Random(0)
+def new_network(encoder: Encoder, mixture: Mixture) -> Network:
+    """New heads, which begin by taking away what all the encoder's vectors share."""
+    network, rng = Network(encoder).eval(), random.Random(0)
     episodes = [mixture.episode(rng) for _ in range(CENTRING_EPISODES)]
     words = network.encoder([sentence for episode in episodes for sentence in episode.query[:2]])
     names = network.encoder(
         as_sentences([x for episode in episodes for x in episode.names.values()])
     )
-    network.protonet.specific.change[-1].bias.copy_(-words.mean(0))
-    network.protonet.general.change[-1].bias.copy_(-names.mean(0))
+    network.protonet.specific.start_centred(words)
+    network.protonet.general.start_centred(names)
     return network
 
 
-def train(network: Network, steps: Steps, count: int, output: Path) -> None:
-    network.train().set_dropout(DROPOUT)
+def train(network: Network, steps: Steps, output: Path) -> Network:
+    count = steps.run.steps
+    network.train().set_dropout(steps.run.dropout)
     optimizer = Optimizer(network)
     done = _resume(network, optimizer, output) if (output / PROGRESS).exists() else 0
     # A GPU takes episodes faster than one core makes them.
@@ -135,7 +134,7 @@ def train(network: Network, steps: Steps, count: int, output: Path) -> None:
     )
     recent, began = defaultdict(list), time.monotonic()
     for step, batch in enumerate(batches, done + 1):
-        torch.manual_seed(steps.seed + step)  # for dropout, so that a resumed run is the same
+        torch.manual_seed(steps.run.seed + step)  # for dropout, so that a resumed run is the same
         losses = _losses(network, batch)
         torch.stack(list(losses.values())).sum().backward()
         optimizer.step(LEARN_RATE * schedule(step - 1, count, warmup=0.03, decay=0.7))
@@ -147,20 +146,29 @@ def train(network: Network, steps: Steps, count: int, output: Path) -> None:
             recent.clear()
         if step % SAVE_EVERY == 0 or step == count:
             _save(network, optimizer, step, output)
+    return network
 
 
 def pretrain(
     mixture: Mixture,
+    runs: Sequence[Run],
     output: Path,
-    steps: int,
     encoder: str = ENCODER,
     device: str = "cpu",
-    seed: int = 0,
 ) -> None:
-    """Train all three heads into `output`/checkpoint."""
-    torch.manual_seed(seed)
-    start = Encoder.from_pretrained(encoder, Settings(latin_only=encoder in ENGLISH_ENCODERS))
-    network = new_network(start, mixture).to(device)
-    episodes = EPISODES_A_STEP.get(network.device.type, EPISODES_A_STEP["cpu"])
-    train(network, Steps(mixture, start.reader, episodes, seed), steps, output)
-    checkpoint.save(finished(network, start), output / "checkpoint")
+    """Train all three heads in each run, and leave the runs' mean in `output`/checkpoint."""
+    if not runs:
+        raise FewshotError("The recipe lists no runs. Give a number of steps.")
+    torch.manual_seed(0)
+    settings = Settings(latin_only=encoder in ENGLISH_ENCODERS)
+    start = new_network(Encoder.from_pretrained(encoder, settings), mixture)
+    networks = [
+        train(
+            copy.deepcopy(start).to(device),
+            Steps(mixture, start.encoder.reader, run),
+            output / f"run-{i}" if i else output,
+        )
+        for i, run in enumerate(runs)
+    ]
+    total = sum(run.share for run in runs)
+    export(networks, [run.share / total for run in runs], output / "checkpoint")

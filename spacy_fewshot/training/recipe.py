@@ -23,6 +23,16 @@ class SourceOptions:
 
 
 @dataclass(frozen=True)
+class Run:
+    steps: int
+    episodes: int = 2  # in a step
+    dropout: float = 0.0
+    seed: int = 0
+    # Its weight in the mean of the runs.
+    share: float = 1.0
+
+
+@dataclass(frozen=True)
 class Recipe:
     sources: dict[str, SourceOptions]
     model_labelled: dict[str, SourceOptions]
@@ -30,6 +40,7 @@ class Recipe:
     texts: dict[str, int]
     # A label, or its last word, to its kind.
     kinds: dict[str, str]
+    runs: tuple[Run, ...] = ()
 
     @classmethod
     def read(cls, path: Path) -> "Recipe":
@@ -40,4 +51,5 @@ class Recipe:
         )
         groups = recipe.get("kinds", {}).items()
         kinds = {label: kind for kind, labels in groups for label in labels.split("|")}
-        return cls(sources, model_labelled, recipe.get("texts", {}), kinds)
+        runs = tuple(build(Run, run) for run in recipe.get("runs", ()))
+        return cls(sources, model_labelled, recipe.get("texts", {}), kinds, runs)
