@@ -300,3 +300,13 @@ def test_training_on_ordinary_docs_learns_their_labels():
     nlp.update(examples)
     assert pipe_of(nlp).labels == ("DRUG", "SYMPTOM")
     assert ents(nlp(TEXTS[0])) == SEEN
+
+
+def test_tuning_leaves_the_lower_layers_and_the_base_alone(nlp):
+    pipe = pipe_of(nlp)
+    layers = {
+        name.split(".layer.")[1].split(".")[0] for name in pipe.state.tuned if ".layer." in name
+    }
+    assert layers == set(map(str, range(6, 12)))
+    assert not [name for name in pipe.state.tuned if "embeddings" in name or "shapes" in name]
+    assert pipe.network.encoder.shapes.requires_grad

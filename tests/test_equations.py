@@ -5,6 +5,8 @@ from math import exp, log
 
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from torch.distributions import Normal, kl_divergence
 
 from spacy_fewshot.data.types import Episode, Mention, Sentence
@@ -214,3 +216,20 @@ def test_the_fit_is_a_minimum_and_its_gradient_is_right():
         step = 0.3 * torch.eye(3)[column]
         high, low = (fit(start.detach() + x, sample, reach, 100)[0, row] for x in (step, -step))
         assert jacobian[row][column].item() == pytest.approx(float(high - low) / 0.6, abs=0.02)
+
+
+@given(st.integers(0, 10**6), st.integers(1, 30), st.sampled_from([0.01, 1.0, 3.0]))
+def test_the_fit_converges_and_stays_there(seed, spans, scale):
+    torch.manual_seed(seed)
+    vectors, start = scale * torch.randn(spans, 5), torch.randn(3, 5)
+    evidence = -1e4 * (1 - torch.eye(4))[torch.randint(4, (spans,))]
+    evidence[::3] = torch.tensor([0, -0.4, 0, -1e4])  # partly labelled
+    sample = SpanSample(vectors, evidence, torch.ones(spans))
+    best = fit(start, sample, torch.tensor(1.0), 200).requires_grad_()
+    (span_losses(vectors @ best.T, evidence).sum() + (best - start).square().sum() / 2).backward()
+    assert best.grad.abs().max() < 0.01
+
+
+def test_a_support_set_that_tells_nothing_gives_a_loss(tiny_network):
+    episode = Episode([sentence("no tags here", coverage=0.0)], QUERY, EPISODE.names)
+    assert episode_losses(tiny_network(), [episode], LossWeights(fitted=1))["fitted"].isfinite()

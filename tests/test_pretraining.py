@@ -183,3 +183,9 @@ def test_the_checkpoint_is_the_mean_of_the_runs(tiny_network, tmp_path):
     runs[1].encoder.shapes.data += 1
     driver.export(runs, [0.75, 0.25], tmp_path)
     assert (checkpoint.load(tmp_path).encoder.shapes == 0.25).all()
+
+
+def test_a_file_with_too_few_mentions_is_named(tmp_path):
+    (tmp_path / "few.jsonl").write_text('{"words": ["Oslo"], "ents": [[0, 1, "city"]]}')
+    with pytest.raises(FewshotError, match="few.jsonl has no label"):
+        mixing.Mixture(Recipe({"few.jsonl": SourceOptions(1)}, {}, {}, {}), tmp_path)

@@ -20,7 +20,7 @@ from spacy_fewshot.pipeline import episodes as running
 from spacy_fewshot.pipeline.docbins import load_episodes
 from spacy_fewshot.pipeline.docs import doc_to_episode, episode_to_doc
 from spacy_fewshot.research import protocols, systems
-from spacy_fewshot.runtime.checkpoint import SHIPPED
+from spacy_fewshot.runtime.checkpoint import SHIPPED, save
 from spacy_fewshot.scores import f1
 from spacy_fewshot.workbench.conversion import convert_to_episodes, labelled_sentences
 from spacy_fewshot.workbench.pipelines import our_pipes
@@ -147,3 +147,15 @@ def test_a_users_own_prompt():
     nlp = build("proml_tagger", model={"settings": {"prompt": "topic"}})
     assert nlp("She had nausea on metformin.").ents
     assert calls[-1].words[0] == "She"
+
+
+def test_stages_keep_their_threshold_and_overlaps_go_to_the_surer_span(tiny_network, tmp_path):
+    save(tiny_network(heads=("recognizer",), span_threshold=0.01), tmp_path / "recognizer")
+    save(tiny_network(heads=("protonet",), radius=1000), tmp_path / "classifier")
+    nlp = systems.assemble(tmp_path / "recognizer", tmp_path / "classifier", tune_steps=0)
+    nlp.get_pipe("prompt_protonet").set_examples(["We saw [Oslo](CITY) ."])
+    doc = nlp("to New York")
+    candidates = {span.text: span._.fewshot_score for span in doc.spans[systems.RECOGNIZER]}
+    assert 0.01 <= min(candidates.values()) < 0.5
+    assert {span.text: span._.fewshot_score for span in doc.spans["prompt_protonet"]} == candidates
+    assert max(candidates, key=candidates.get) in [entity.text for entity in doc.ents]

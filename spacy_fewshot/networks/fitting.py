@@ -58,12 +58,10 @@ def _dot(a: Tensor, b: Tensor) -> Tensor:
 def _solve(inputs: Tensor, logits: Tensor, sample: SpanSample, steps: int) -> Tensor:
     """Conjugate gradients. With no line search to wait for, a GPU runs all episodes at once.
 
-    Each step is Newton's along its direction, damped as in Sun and Tran-Dinh (2019): the curvature
-    of a softmax grows at most exponentially with the change in its logits.
+    Each step is Newton's along its direction, damped because the curvature of a softmax can grow
+    exponentially with the change in its logits.
     """
-    move = direction = previous = inputs.new_zeros(
-        *inputs.shape[:-2], inputs.shape[-1], logits.shape[-1]
-    )
+    move = direction = previous = torch.zeros_like(inputs.mT @ logits)
     weights = sample.weights[..., None]
     for _ in range(steps):
         p, errors = _errors(logits, sample)

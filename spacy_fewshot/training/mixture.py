@@ -13,7 +13,7 @@ from ..data.types import Episode, Mention, Sentence, labels_of
 from ..data.variants import recase, swap_mentions
 from ..errors import FewshotError
 from .recipe import BROADER, Recipe, SourceOptions
-from .source import LEVELS, Source
+from .source import LEAST_SENTENCES, LEVELS, Source
 
 WAYS = (1, 1, 1, 2, 2, 3, 4, 6, 8, 12, 16)
 SHOTS = (1, 1, 2, 3, 5, 5, 5, 8)
@@ -153,7 +153,12 @@ class Mixture:
                 if kind := recipe.kinds.get(label) or recipe.kinds.get(label.split()[-1]):
                     broader[label] = kind if label in kind.split("|") else label + LEVELS + kind
             broader |= wordnet if options.wordnet else {}
-            self.sources.append((Source(sentences, broader), options))
+            source = Source(sentences, broader)
+            if not source.labels:
+                raise FewshotError(
+                    f"{path} has no label that occurs in {LEAST_SENTENCES} sentences."
+                )
+            self.sources.append((source, options))
 
     def episode(self, rng: random.Random) -> Episode:
         [(source, options)] = rng.choices(self.sources, [x.weight for _, x in self.sources])

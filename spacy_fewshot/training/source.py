@@ -38,12 +38,12 @@ class Source:
             for level in self.levels_in([sentence]):
                 self.holding[level].append(sentence)
         usable = {x for x, found in self.holding.items() if len(found) >= LEAST_SENTENCES}
-        self._usable = sorted(usable)
+        self.labels = sorted(usable)
         # Rare labels are drawn more often than they occur: variety is what teaches new names.
-        self._cumulative = list(accumulate(len(self.holding[x]) ** 0.55 for x in self._usable))
+        self._cumulative = list(accumulate(len(self.holding[x]) ** 0.55 for x in self.labels))
         self._parent = dict(pair for levels in self.levels.values() for pair in pairwise(levels))
         self._children: dict[str | None, list[str]] = defaultdict(list)
-        for level in self._usable:
+        for level in self.labels:
             self._children[self._parent.get(level)].append(level)
 
     def levels_in(self, sentences: Sequence[Sentence]) -> set[str]:
@@ -57,7 +57,7 @@ class Source:
         return levels[0] if rng.random() < 0.35 else rng.choice(levels)
 
     def any_label(self, rng: random.Random) -> str:
-        return rng.choices(self._usable, cum_weights=self._cumulative)[0]
+        return rng.choices(self.labels, cum_weights=self._cumulative)[0]
 
     def related(self, level: str, rng: random.Random) -> str:
         """A label that is found in the same sentences, or is of the same broader kind."""
@@ -65,7 +65,7 @@ class Source:
             other = self.level_of(rng.choice(rng.choice(self.holding[level]).mentions).label, rng)
             if other != level and len(self.holding[other]) >= LEAST_SENTENCES:
                 return other
-        return rng.choice(self._children[self._parent.get(level)] or self._usable)
+        return rng.choice(self._children[self._parent.get(level)] or self.labels)
 
     def topic(self, count: int, rng: random.Random) -> list[str]:
         """Up to `count` labels, most of them related."""
