@@ -23,7 +23,6 @@ ABLATIONS = {
     "untuned_no_soft": "no support tuning, no soft labels",
     "gold_spans": "Prompt-ProtoNet on gold spans",
     "gold_spans_no_prompt": "ProtoNet on gold spans",
-    "gold_spans_no_bridge": "Prompt-ProtoNet with α = 0 on gold spans",
     "proml": "ProML: A+B",
     "plain": "plain",
     "a": "A",

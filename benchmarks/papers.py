@@ -32,7 +32,6 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "untuned_no_soft": THREE_STAGES | {"recognizer": "teacher", "tune_steps": 0},
     "gold_spans": {"classifier": "classifier"},
     "gold_spans_no_prompt": {"classifier": "no_prompt"},
-    "gold_spans_no_bridge": {"classifier": "no_bridge"},
     **{name: {"proml": name} for name in ("plain", "a", "b", "plain_b")},
     "one_neighbour": {"proml": "proml", "neighbours": 1},
 }

@@ -20,7 +20,6 @@ STAGES: dict[str, tuple[str, dict[str, object]]] = {
     "student": ("student", {}),
     "classifier": ("classifier", {}),
     "no_prompt": ("classifier", {f"{PROTONET}.settings.name_prompt": "none"}),
-    "no_bridge": ("classifier", {f"{PROTONET}.losses.bridge": 0.0}),
     "proml": ("proml", {}),
     "plain": ("proml", {f"{PROML}.prompt": "plain", f"{PROML}.rho": 1.0}),
     "a": ("proml", {f"{PROML}.rho": 1.0}),
