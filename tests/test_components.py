@@ -283,7 +283,7 @@ def test_initialize_keeps_weights_and_examples():
 
 @pytest.mark.parametrize("factory", FACTORIES)
 def test_overfits_through_update(factory):
-    marked = ["She [walked to](A) the old mill .", "The old [mill](B) has [shut at](A) last ."]
+    marked = ["She [walked to](A) the end .", "The [mill](B) has [shut at](A) last ."]
     nlp = build(factory, ["He [went off](A) into the [barn](B) again ."])
     examples, key = as_examples(nlp, marked), "spans_f" if "span" in factory else "ents_f"
     assert nlp.evaluate(examples)[key] < 1
