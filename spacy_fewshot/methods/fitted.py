@@ -131,7 +131,7 @@ def span_logits(
     features = _features(state.network, sentences, max(width, int(state.tensors["width"])))
     logits = features.logits(state.tensors["prototypes"])
     lengths = torch.arange(1, len(logits) + 1, device=logits.device)[:, None, None]
-    # A state that was saved in format 1 has no such bonus.
+    # A state in format 1 has no such bonus, and keeps its scores.
     logits += state.tensors.get("length_bonus", 0) * (lengths / USUAL_LENGTH).log()
     lexicon.add_bonuses(logits, sentences, state.tensors)
     return features, logits

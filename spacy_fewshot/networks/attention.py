@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.attention.varlen import varlen_attn
 
 NAME = "spacy_fewshot_unpadded"
 # Encoders with learned absolute positions, which only need `position_ids` to be told apart.
@@ -42,6 +41,8 @@ def _on_gpu(
     inputs: list[Tensor], *, bounds: Tensor, longest: int, scaling: float | None = None, **_: Any
 ) -> Any:
     """This kernel has no dropout on the attention weights."""
+    from torch.nn.attention.varlen import varlen_attn
+
     query, key, value = inputs
     return varlen_attn(query, key, value, bounds, bounds, longest, longest, scale=scaling)
 
