@@ -85,8 +85,10 @@ def ablations() -> str:
 
 def bert_base() -> str:
     rows = PAPERS.rows(encoder="google-bert/bert-base-uncased")
-    losses = ([x["curve"], *(f"{loss:.2f}" for loss in x["loss"])] for x in rows)
-    return table(["mean loss up to step", *map(str, rows[0]["steps"])], losses)
+    losses = ([x["curve"], x["steps"][-1], *(f"{loss:.2f}" for loss in x["loss"])] for x in rows)
+    return table(
+        ["config", "steps", "mean loss: first fifth", "second", "third", "fourth", "last"], losses
+    )
 
 
 def transfer() -> str:

@@ -91,8 +91,9 @@ def bert_base(data: Path, runs: Path, results: Path, steps: int = 30, gpu_id: in
     """Train the published configs for a few steps on DATA/inter, and keep their losses."""
     encoder = "google-bert/bert-base-uncased"
     configs = ROOT / "configs/bert-base"
-    stages = Stages(data, runs, configs, encoder, steps, gpu_id, dev_episodes=2, warmup_steps=3)
-    for stage in ("teacher", "student", "classifier", "proml"):
+    # ProML's step is one episode and the others' four, so each sees as many.
+    for stage, times in {"teacher": 1, "student": 1, "classifier": 1, "proml": 4}.items():
+        stages = Stages(data, runs, configs, encoder, times * steps, gpu_id, 2, warmup_steps=3)
         log = stages.trained("inter", stage).with_name(LOG)
         key = {"curve": stage, "data": "inter", "encoder": encoder}
         print(Results(results).row(key, partial(_curve, log)), flush=True)
