@@ -3,7 +3,6 @@
 import random
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -17,6 +16,7 @@ from spacy.training import Example
 from spacy.util import fix_random_seed, minibatch
 
 from spacy_fewshot.data.types import Mention, Sentence
+from spacy_fewshot.data.variants import recase
 from spacy_fewshot.errors import FewshotWarning
 from spacy_fewshot.pipeline.sources import read_docs
 
@@ -133,7 +133,7 @@ def run(domain: Domain, system: str, setting: str, sets: int, **config: Any) -> 
     if setting == "opaque":
         names = {label: f"T{i}" for i, label in enumerate(names, 1)}
     if setting == "lower":
-        gold = [replace(s, words=tuple(map(str.lower, s.words))) for s in gold]
+        gold = [recase(s, str.lower) for s in gold]
     score = measure_scores if (system, setting) == ("prompt_protonet", "5") else measure_entities
     return [score(build(support, names, **config), gold) for support in supports]
 

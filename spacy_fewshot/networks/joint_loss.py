@@ -1,7 +1,5 @@
 """The losses of a joint network, for all episodes of a batch in one pass."""
 
-from functools import cached_property
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -57,38 +55,26 @@ class JointPass:
         cells[:, 2] += cells[:, 1] // (self.grid.size // self.episodes) * self.labels
         return gold._replace(cells=cells).mentions(self.grid)
 
-    @cached_property
-    def _evidence(self) -> Tensor:
-        return self.batch.wanted.gold.evidence(self.grid)
-
-    @cached_property
-    def named_logits(self) -> Tensor:
-        rows = self.batch.glossary.rows
-        named = self.network.joint.from_name(self.bridged)[self._tensor(rows.ravel())]
-        return self.features.logits(self._by_episode(named, rows))
-
-    @cached_property
-    def fitted_logits(self) -> Tensor:
-        head, rows = self.network.joint, self.batch.wanted.rows
-        w, i, label = self._mentions(SUPPORT)
-        names = self.bridged[self._tensor(rows.ravel())]
-        prototypes = self._by_episode(
-            head.prototypes(names, self.features.vectors(w, i), label), rows
-        )
-        if SUPPORT in self.batch.parts:
-            shown = self.grid.valid & (self.parts == SUPPORT)
-            sample = hardest_spans(self.features, prototypes, self._evidence, shown, FIT_NEGATIVES)
-            prototypes = fit(prototypes, sample, head.log_reach.exp(), FIT_STEPS)
-        return self.features.logits(prototypes)
-
     def names_loss(self) -> Tensor:
-        evidence = self.batch.glossary.gold.evidence(self.grid)
+        gold, rows = self.batch.glossary
+        named = self.network.joint.from_name(self.bridged)[self._tensor(rows.ravel())]
+        logits = self.features.logits(self._by_episode(named, rows))
         counted = self.grid.valid & (self.parts != FILLER)
-        return tagging_loss(self.named_logits, evidence, counted, self.episodes)
+        return tagging_loss(logits, gold.evidence(self.grid), counted, self.episodes)
 
     def fitted_loss(self) -> Tensor:
+        gold, rows = self.batch.wanted
+        head, evidence = self.network.joint, gold.evidence(self.grid)
+        w, i, label = self._mentions(SUPPORT)
+        names = self.bridged[self._tensor(rows.ravel())]
+        prototypes = head.prototypes(names, self.features.vectors(w, i), label)
+        prototypes = self._by_episode(prototypes, rows)
+        if SUPPORT in self.batch.parts:
+            shown = self.grid.valid & (self.parts == SUPPORT)
+            sample = hardest_spans(self.features, prototypes, evidence, shown, FIT_NEGATIVES)
+            prototypes = fit(prototypes, sample, head.log_reach.exp(), FIT_STEPS)
         counted = self.grid.valid & (self.parts == QUERY)
-        return tagging_loss(self.fitted_logits, self._evidence, counted, self.episodes)
+        return tagging_loss(self.features.logits(prototypes), evidence, counted, self.episodes)
 
     def hard_loss(self, on_query: bool) -> Tensor:
         losses = hard_losses(self.features.boundary / BOUNDARY_SCALE, self.grid, self.batch.untyped)
@@ -97,10 +83,7 @@ class JointPass:
         return losses[self._tensor(np.flatnonzero(counted))].sum() / max(counted.sum(), 1)
 
     def typing_losses(self) -> dict[str, Tensor]:
-        shown, asked = (
-            Mentions(torch.stack([self.words[i], self.words[i + w]]), label)
-            for w, i, label in map(self._mentions, (SUPPORT, QUERY))
-        )
+        shown, asked = (Mentions.at(self.words, *self._mentions(x)) for x in (SUPPORT, QUERY))
         rows = self.batch.wanted.rows.ravel()
         episode = np.where(rows < 0, -1, np.arange(len(rows)) // self.labels)
         general = self.general[self._tensor(rows)]

@@ -46,8 +46,7 @@ def weighted(losses: Losses, weights: LossWeights) -> Losses:
 def mentions(
     network: Network, words: Tensor, sentences: Sequence[Sentence], labels: Sequence[str]
 ) -> Mentions:
-    w, i, label = Gold.of(sentences, labels).mentions(network.grid(sentences))
-    return Mentions(torch.stack([words[i], words[i + w]]), label)
+    return Mentions.at(words, *Gold.of(sentences, labels).mentions(network.grid(sentences)))
 
 
 def _boundary_losses(

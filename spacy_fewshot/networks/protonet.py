@@ -36,6 +36,11 @@ class Mentions(NamedTuple):
     edges: Tensor  # [2, spans, size]
     labels: Tensor  # [spans]
 
+    @classmethod
+    def at(cls, words: Tensor, w: Tensor, i: Tensor, labels: Tensor) -> "Mentions":
+        """The spans in the cells [w, i] of a grid over `words`."""
+        return cls(torch.stack([words[i], words[i + w]]), labels)
+
 
 def _nearest_loss(vectors: Tensor, prototypes: Tensor, labels: Tensor, episode: Tensor) -> Tensor:
     logits = -torch.cdist(vectors, prototypes)
