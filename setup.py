@@ -11,12 +11,13 @@ setup(
     license="MIT",
     python_requires=">=3.11",
     packages=find_packages(include=["spacy_fewshot*"]),
-    package_data={"spacy_fewshot": ["py.typed", "pretrained/*", "workbench/*.html"]},
+    package_data={"spacy_fewshot": ["py.typed", "pretrained/*/*", "workbench/*.html"]},
     install_requires=[
         "spacy>=3.8.21,<4",
         "thinc>=10,<11",
         "torch>=2.13",
         "transformers>=5.16,<6",
+        "regex>=2023.10",
         "srsly>=2.5",
         "typer>=0.20",
         # These come with the six above, and are imported directly.

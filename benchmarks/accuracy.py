@@ -15,8 +15,8 @@ from spacy.tokens import Doc
 from spacy.training import Example
 from spacy.util import fix_random_seed, minibatch
 
+from spacy_fewshot.data.augmentation import recase
 from spacy_fewshot.data.types import Mention, Sentence
-from spacy_fewshot.data.variants import recase
 from spacy_fewshot.errors import FewshotWarning
 from spacy_fewshot.pipeline.sources import read_docs
 
@@ -92,7 +92,7 @@ def measure_scores(nlp: Language, gold: Sequence[Sentence]) -> Row:
     Entities are chosen best first, so a lower threshold only adds to those of a higher one.
     """
     pipe: Any = nlp.get_pipe("prompt_protonet")
-    default = pipe.default_threshold()
+    default = pipe.method.threshold
     with pipe.using_threshold(THRESHOLDS[0]):
         docs: list[Doc] = tag(nlp, gold)
     scored = [{Mention(e.start, e.end, e.label_): e._.fewshot_score for e in d.ents} for d in docs]

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from spacy_fewshot.runtime import checkpoint
+from spacy_fewshot import checkpoint
 
 DEBERTA_V3_SMALL = {
     "model_type": "deberta-v2",

@@ -11,8 +11,8 @@ from spacy.language import Language
 
 from spacy_fewshot.data.corpus import json_lines, read_sentences
 from spacy_fewshot.data.episode_files import read_episodes, read_names
-from spacy_fewshot.research.protocols import evaluate_episodes, evaluate_low_resource
-from spacy_fewshot.research.systems import assemble
+from spacy_fewshot.papers.protocols import evaluate_episodes, evaluate_low_resource
+from spacy_fewshot.papers.systems import assemble
 
 from .results import ROOT, Results, Row
 from .stages import ENCODER, LOG, STAGES, Stages

@@ -9,13 +9,13 @@ import typer
 from matplotlib.figure import Figure
 from sklearn.manifold import TSNE
 
+from spacy_fewshot import checkpoint
 from spacy_fewshot.data.corpus import read_sentences
 from spacy_fewshot.data.episode_files import read_names
 from spacy_fewshot.data.types import Episode, labels_of
-from spacy_fewshot.networks import proml
-from spacy_fewshot.networks.loss import mentions
-from spacy_fewshot.networks.network import Network
-from spacy_fewshot.runtime import checkpoint
+from spacy_fewshot.methods.network import Network
+from spacy_fewshot.methods.proml import head as proml
+from spacy_fewshot.methods.three_stage.protonet import _mentions as mentions
 
 from .results import ROOT, Results
 from .stages import ENCODER

@@ -17,9 +17,9 @@ import typer
 from spacy.language import Language
 
 from spacy_fewshot.data.types import Episode, Sentence
-from spacy_fewshot.methods.base import batches
+from spacy_fewshot.methods.choice import episode_losses
+from spacy_fewshot.networks.batching import batches
 from spacy_fewshot.networks.layers import mixed_precision
-from spacy_fewshot.networks.loss import episode_losses
 from spacy_fewshot.networks.settings import LossWeights
 
 from .baseline import gliner_small
@@ -92,7 +92,9 @@ def network_alone(nlp: Language, sentences: Sequence[Sentence]) -> float:
     pipe: Any = nlp.get_pipe("prompt_protonet")
     network, tensors = pipe.state.network, pipe.state.tensors
     parts = [[sentences[i] for i in batch] for batch in batches(sentences, network.device)]
-    inputs = [(network.encoder.reader(x), network.grid(x, int(tensors["width"]))) for x in parts]
+    inputs = [
+        (network.encoder.input_builder(x), network.grid(x, int(tensors["width"]))) for x in parts
+    ]
 
     def run() -> None:
         for reading, grid in inputs:
@@ -107,7 +109,7 @@ def training_share(nlp: Language, support: Sequence[Sentence]) -> float:
     """The bare encoder's time on a sorted, padded batch, over our time for the same sentences."""
     pipe: Any = nlp.get_pipe("prompt_protonet")
     network, ordered = pipe.network.trainable_copy().eval(), sorted(support, key=len)
-    episode = Episode(ordered[::2], ordered[1::2], pipe.lesson.names)
+    episode = Episode(ordered[::2], ordered[1::2], pipe.support_set.names)
     weights = LossWeights(names=1.0, fitted=1.0)
     ours = seconds(lambda: sum(episode_losses(network, [episode], weights).values()).backward())  # type: ignore[union-attr]
     bare = network.encoder.transformer

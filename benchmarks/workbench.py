@@ -110,7 +110,7 @@ def quantisation(domain: Domain) -> Figures:
     """One tuned pipeline, served in int8 (where the CPU has it) and then in float32."""
     nlp, gold = fewshot("prompt_protonet", domain.supports(5)[0], domain.names), domain.scored
     default = f1([entities(doc) for doc in tag(nlp, gold)], gold)
-    with mock.patch("spacy_fewshot.runtime.int8.available", return_value=False):
+    with mock.patch("spacy_fewshot.networks.int8.available", return_value=False):
         exact = f1([entities(doc) for doc in tag(copy.deepcopy(nlp), gold)], gold)
     return {"int8": default, "float32": exact}
 

@@ -95,10 +95,10 @@ def make_span_recognizer(
     seed: int,
     scorer: Callable | None,
 ) -> Any:
-    from .pipeline.components import SpanRecognizerPipe
+    from .pipeline.base import FewshotPipe
 
     options = Options(threshold, spans_key, tune_steps, checkpoint, seed, partial, scorer)
-    return _taught(SpanRecognizerPipe(nlp, name, model, options), examples, labels, terms)
+    return _taught(FewshotPipe(nlp, name, model, "recognizer", options), examples, labels, terms)
 
 
 @Language.factory("prompt_protonet", default_config={**TAGGER, "candidates": None}, **TAGGER_META)
@@ -119,12 +119,12 @@ def make_prompt_protonet(
     overwrite: bool | list[str],
     candidates: str | None,
 ) -> Any:
-    from .pipeline.components import ProtoNetPipe
+    from .pipeline.base import FewshotPipe
 
     options = Options(
         threshold, spans_key, tune_steps, checkpoint, seed, partial, scorer, overwrite, candidates
     )
-    return _taught(ProtoNetPipe(nlp, name, model, options), examples, labels, terms)
+    return _taught(FewshotPipe(nlp, name, model, "protonet", options), examples, labels, terms)
 
 
 @Language.factory("proml_tagger", default_config=TAGGER, **TAGGER_META)
@@ -144,9 +144,9 @@ def make_proml_tagger(
     scorer: Callable | None,
     overwrite: bool | list[str],
 ) -> Any:
-    from .pipeline.components import ProMLPipe
+    from .pipeline.base import FewshotPipe
 
     options = Options(
         threshold, spans_key, tune_steps, checkpoint, seed, partial, scorer, overwrite
     )
-    return _taught(ProMLPipe(nlp, name, model, options), examples, labels, terms)
+    return _taught(FewshotPipe(nlp, name, model, "proml", options), examples, labels, terms)

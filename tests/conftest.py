@@ -5,10 +5,10 @@ import spacy
 import torch
 from hypothesis import settings
 
+from spacy_fewshot import checkpoint
+from spacy_fewshot.methods.network import Network
 from spacy_fewshot.networks.encoder import Encoder
-from spacy_fewshot.networks.network import Network
 from spacy_fewshot.networks.settings import Settings
-from spacy_fewshot.runtime import checkpoint
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")

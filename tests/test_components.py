@@ -11,9 +11,9 @@ from spacy.tokens import Span
 from spacy.training import Example
 from thinc.api import Adam
 
+from spacy_fewshot import checkpoint
 from spacy_fewshot.errors import FewshotError, FewshotWarning
 from spacy_fewshot.pipeline.sources import read_docs
-from spacy_fewshot.runtime import checkpoint
 
 SEEN = [("nausea", "SYMPTOM"), ("metformin", "DRUG")]
 
@@ -127,7 +127,7 @@ def test_docs_keep_their_missing_tags():
     doc = nlp.make_doc("Stop ibuprofen and naproxen.")
     doc.set_ents([Span(doc, 1, 2, "DRUG")], missing=[doc[3:4]])
     pipe_of(nlp).set_examples([doc])
-    assert pipe_of(nlp).lesson.support[0].unknown == {3}
+    assert pipe_of(nlp).support_set.sentences[0].unknown == {3}
 
 
 def test_a_failed_call_changes_nothing():
@@ -203,10 +203,10 @@ def through_sourcing(nlp, folder):
 )
 def test_survives(each_nlp, move, tmp_path, monkeypatch):
     expected = [found(each_nlp(text)) for text in TEXTS]
-    monkeypatch.setattr(type(pipe_of(each_nlp)), "adapt", None)  # a copy never fits again
+    monkeypatch.setattr(type(pipe_of(each_nlp).method), "fit", None)  # a copy never fits again
     moved = move(each_nlp, tmp_path)
     assert [found(moved(text)) for text in TEXTS] == expected
-    assert pipe_of(moved).lesson == pipe_of(each_nlp).lesson
+    assert pipe_of(moved).support_set == pipe_of(each_nlp).support_set
 
 
 def test_examples_leave_the_config(tmp_path):

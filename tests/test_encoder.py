@@ -4,6 +4,7 @@ import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
+from spacy_fewshot import checkpoint
 from spacy_fewshot.data.types import Sentence
 from spacy_fewshot.data.windows import sentence_ends, split
 from spacy_fewshot.errors import FewshotError
@@ -11,7 +12,6 @@ from spacy_fewshot.networks import attention
 from spacy_fewshot.networks.encoder import Encoder
 from spacy_fewshot.networks.prompts import apply_prompt, register_prompt
 from spacy_fewshot.networks.settings import Settings
-from spacy_fewshot.runtime import checkpoint
 
 SENTENCES = [Sentence(tuple(s.split())) for s in ["the cat sat down", "no", "it was red today"]]
 SHAPE = dict(vocab_size=30522, hidden_size=32, num_hidden_layers=2, num_attention_heads=2)

@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 from torch.distributions import Normal, kl_divergence
 
 from spacy_fewshot.data.types import Episode, Mention, Sentence
-from spacy_fewshot.networks import proml
-from spacy_fewshot.networks.fitting import SpanSample, fit
-from spacy_fewshot.networks.gold import Gold
-from spacy_fewshot.networks.joint_loss import tagging_loss
-from spacy_fewshot.networks.loss import episode_losses
+from spacy_fewshot.methods.choice import episode_losses
+from spacy_fewshot.methods.proml import head as proml
+from spacy_fewshot.methods.span_softmax.loss import tagging_loss
+from spacy_fewshot.methods.span_softmax.regression import SpanSample, fit
 from spacy_fewshot.networks.pieces import SEPARATOR
 from spacy_fewshot.networks.settings import LossWeights
 from spacy_fewshot.networks.spans import span_losses
+from spacy_fewshot.networks.targets import Targets
 
 pytestmark = pytest.mark.usefixtures("float32")
 
@@ -164,13 +164,15 @@ def test_tagging_loss_with_partial_labels(tiny_network):
             allowed = 1 + place + person * (1 if j == 3 else 0.5)
         total -= log(allowed / (1 + place + person))
     grid = features.grid
-    loss = tagging_loss(features.logits(prototypes), Gold.of([s], "LP").evidence(grid), grid.valid)
+    loss = tagging_loss(
+        features.logits(prototypes), Targets.of([s], "LP").evidence(grid), grid.valid
+    )
     assert loss.item() == pytest.approx(total / 6, rel=1e-3)
 
 
 @pytest.mark.parametrize("name", ["names", "fitted", "contrastive"])
 def test_episodes_in_a_batch_do_not_meet(tiny_network, monkeypatch, name):
-    monkeypatch.setattr("spacy_fewshot.networks.joint_loss.FIT_STEPS", 200)
+    monkeypatch.setattr("spacy_fewshot.methods.span_softmax.loss.FIT_STEPS", 200)
     network = shaken(tiny_network(), 1)
     episodes = [EPISODE, Episode(QUERY[:1], SUPPORT[1:], {"L": "city"})]
 

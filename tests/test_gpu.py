@@ -8,11 +8,11 @@ import torch
 from conftest import EXAMPLES, FACTORIES, ROOT, TEXTS, build, ents
 from spacy.training import Example
 
+from spacy_fewshot import checkpoint
 from spacy_fewshot.data.types import Episode, labels_of
-from spacy_fewshot.networks.loss import episode_losses
+from spacy_fewshot.methods.choice import episode_losses
 from spacy_fewshot.networks.settings import LossWeights
 from spacy_fewshot.pipeline.sources import read_docs
-from spacy_fewshot.runtime import checkpoint
 from spacy_fewshot.workbench.conversion import labelled_sentences
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -20,7 +20,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a G
 
 @pytest.fixture
 def gpu(monkeypatch):
-    monkeypatch.setattr("spacy_fewshot.runtime.int8.available", lambda: False)
+    monkeypatch.setattr("spacy_fewshot.networks.int8.available", lambda: False)
     pytest.importorskip("cupy")
     spacy.require_gpu()
     yield

@@ -9,17 +9,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from spacy.tokens import Doc
 
+from spacy_fewshot import checkpoint
 from spacy_fewshot.data.corpus import read_sentences
 from spacy_fewshot.data.types import labels_of
 from spacy_fewshot.errors import FewshotError
-from spacy_fewshot.labelling.corpus import label_text, to_row
-from spacy_fewshot.labelling.phrases import Phrases
-from spacy_fewshot.labelling.terms import broader_label, terms
-from spacy_fewshot.labelling.wordnet import WordNet
-from spacy_fewshot.runtime import checkpoint
-from spacy_fewshot.training import mixture as mixing
-from spacy_fewshot.training import pretrain as driver
-from spacy_fewshot.training.recipe import Recipe, Run, SourceOptions
+from spacy_fewshot.pretraining import driver
+from spacy_fewshot.pretraining import mixture as mixing
+from spacy_fewshot.pretraining.model_labelled.corpus import label_text, to_row
+from spacy_fewshot.pretraining.model_labelled.phrases import Phrases
+from spacy_fewshot.pretraining.model_labelled.terms import broader_label, terms
+from spacy_fewshot.pretraining.model_labelled.wordnet import WordNet
+from spacy_fewshot.pretraining.recipe import Recipe, Run, SourceOptions
 
 # Each word of the corpus is a mention of the label that it starts with, or else "x".
 LEVELS = {"cat": "cat > pet|companion > animal", "dog": "dog > pet|companion > animal"}

@@ -11,16 +11,16 @@ from hypothesis import strategies as st
 from seqeval.metrics import f1_score
 from spacy.tokens import DocBin
 
+from spacy_fewshot.checkpoint import SHIPPED, save
 from spacy_fewshot.data.episode_files import read_episodes
 from spacy_fewshot.data.sampling import EpisodeSampler, select_labels
 from spacy_fewshot.data.tags import tags_to_mentions
 from spacy_fewshot.data.types import Mention, labels_of
 from spacy_fewshot.networks.prompts import register_prompt
+from spacy_fewshot.papers import protocols, systems
 from spacy_fewshot.pipeline import episodes as running
 from spacy_fewshot.pipeline.docbins import load_episodes
 from spacy_fewshot.pipeline.docs import doc_to_episode, episode_to_doc
-from spacy_fewshot.research import protocols, systems
-from spacy_fewshot.runtime.checkpoint import SHIPPED, save
 from spacy_fewshot.scores import f1
 from spacy_fewshot.workbench.conversion import convert_to_episodes, labelled_sentences
 from spacy_fewshot.workbench.pipelines import our_pipes

@@ -11,12 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from spacy_fewshot.runtime.tensors import pack_tensors, round_to_int8, unpack_tensors
+from spacy_fewshot.networks.tensors import pack_tensors, round_to_int8, unpack_tensors
 
 
 @pytest.mark.parametrize("archive", sorted(ROOT.glob("tests/saved/*.zip")), ids=lambda x: x.stem)
 def test_a_released_format_opens_whole(archive, tmp_path, monkeypatch):
-    monkeypatch.setattr("spacy_fewshot.runtime.int8.available", lambda: False)
+    monkeypatch.setattr("spacy_fewshot.networks.int8.available", lambda: False)
     shutil.unpack_archive(archive, tmp_path / "old")
     expected = json.loads((tmp_path / "old/expected.json").read_text())
     spacy.load(tmp_path / "old").to_disk(tmp_path / "new")

@@ -248,7 +248,7 @@ def test_special_text(label, tmp_path):
         nlp.to_disk(tmp_path)
         nlp = spacy.load(tmp_path)
     pipe = nlp.get_pipe("prompt_protonet")
-    assert pipe.lesson.examples[0].record().to_json() == example
+    assert pipe.support_set.examples[0].record().to_json() == example
     assert pipe.threshold == {label: 0.2}
     assert ents(nlp(text)) == [("ibuprofen", label)]
 
@@ -308,9 +308,9 @@ def test_workers(method, tmp_path):
 
 
 def test_quantisation(nlp, monkeypatch):
-    monkeypatch.setattr("spacy_fewshot.runtime.int8.available", lambda: True)
+    monkeypatch.setattr("spacy_fewshot.networks.int8.available", lambda: True)
     quantised = build()
-    monkeypatch.setattr("spacy_fewshot.runtime.int8.available", lambda: False)
+    monkeypatch.setattr("spacy_fewshot.networks.int8.available", lambda: False)
     exact = build()
     assert ents(quantised(TEXTS[0])) == SEEN
     for a, b in zip(quantised.pipe(TEXTS), exact.pipe(TEXTS), strict=True):

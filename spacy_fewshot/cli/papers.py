@@ -43,7 +43,7 @@ def assemble(
     neighbours: int | None = None,
 ) -> None:
     """Join trained stages into one pipeline."""
-    from ..research import systems
+    from ..papers import systems
     from ..workbench.pipelines import save
 
     given = {"radius": radius, "neighbours": neighbours}
@@ -65,8 +65,8 @@ def episodes(
 ) -> None:
     """Episode evaluation: fit on each support set and score its query."""
     from ..data.episode_files import read_names
+    from ..papers.protocols import evaluate_episodes
     from ..pipeline.docbins import load_episodes
-    from ..research.protocols import evaluate_episodes
 
     chosen = islice(load_episodes(source, read_names(names)), count)
     _report(evaluate_episodes(_load(pipeline, gpu_id), chosen), output)
@@ -87,7 +87,7 @@ def low_resource(
     """Low-resource evaluation: several support sets against a whole test set."""
     from ..data.episode_files import read_names
     from ..data.sampling import select_labels
-    from ..research.protocols import evaluate_low_resource
+    from ..papers.protocols import evaluate_low_resource
     from ..workbench.conversion import labelled_sentences
 
     parts = [labelled_sentences(path) for path in (pool, test)]
@@ -108,8 +108,8 @@ def label_text(
     parser: str = "en_core_web_sm",
 ) -> None:
     """Make the recipe's model-labelled files from the text of DATA."""
-    from ..labelling.corpus import label_text
-    from ..training.recipe import Recipe
+    from ..pretraining.model_labelled.corpus import label_text
+    from ..pretraining.recipe import Recipe
     from ..workbench.pipelines import load
 
     label_text(data, Recipe.read(recipe), load(parser), wordnet, output)
@@ -127,9 +127,9 @@ def pretrain(
     device: str = "cpu",
 ) -> None:
     """Train a checkpoint for all three factories. Run it again to resume."""
-    from ..training.mixture import Mixture
-    from ..training.pretrain import pretrain
-    from ..training.recipe import Recipe, Run
+    from ..pretraining.driver import pretrain
+    from ..pretraining.mixture import Mixture
+    from ..pretraining.recipe import Recipe, Run
 
     plan = Recipe.read(recipe)
     runs = [Run(steps)] if steps else plan.runs

@@ -5,6 +5,10 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
+# What stands before a word: nothing, a space, a tab or several spaces, a line break, a blank line,
+# or the start of the text.
+GLUED, SPACE, WIDE, LINE, PARAGRAPH, START = GAPS = range(6)
+
 
 class Mention(NamedTuple):
     """A labelled run of words. `end` is exclusive."""
@@ -26,12 +30,23 @@ class Sentence:
     checked: frozenset[str] | None = None
     # Words whose tag is missing.
     unknown: frozenset[int] = frozenset()
+    # The gap before each word. Text that came tokenised has none, and is read as spaced.
+    gaps: bytes = b""
 
     def __len__(self) -> int:
         return len(self.words)
 
     def text(self, mention: Mention) -> tuple[str, ...]:
         return self.words[mention.start : mention.end]
+
+    def layout(self) -> bytes:
+        """The gap before each word, also for tokenised text."""
+        return self.gaps or bytes([START, *[SPACE] * len(self)][: len(self)])
+
+    def written(self, start: int = 0, end: int | None = None) -> str:
+        """Some words as they would be written on one line."""
+        pairs = zip(self.layout()[start:end], self.words[start:end], strict=True)
+        return "".join(word if gap == GLUED else f" {word}" for gap, word in pairs).lstrip()
 
     def has_overlaps(self) -> bool:
         return any(left.end > right.start for left, right in pairwise(self.mentions))
@@ -52,6 +67,7 @@ class Sentence:
         return replace(
             self,
             words=self.words[start:end],
+            gaps=self.gaps[start:end],
             mentions=tuple(mentions),
             unknown=frozenset(i - start for i in unknown),
         )
@@ -62,7 +78,7 @@ class Sentence:
         return replace(self, mentions=tuple(kept))
 
     def unlabelled(self) -> "Sentence":
-        return Sentence(self.words)
+        return Sentence(self.words, gaps=self.gaps)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
+from .types import GLUED, PARAGRAPH, Sentence
+
 SENTENCE_ENDS = frozenset(".!?。")
 SHORTEST_SENTENCE = 4
 
@@ -28,6 +30,29 @@ def sentence_ends(words: Sequence[str]) -> list[int]:
                 if not abbreviated and min(i + 1 - ends[-1], len(words) - i) >= SHORTEST_SENTENCE:
                     ends.append(i + 1)
     return ends[1:]
+
+
+def _is_break(words: Sequence[str], gap: int, i: int) -> bool:
+    """Word `i` surely starts a sentence, unlike the 3 of `Vol. 3` or a name after `Mr.`."""
+    if words[i - 1] not in SENTENCE_ENDS or not words[i].isalpha() or words[i].islower():
+        return gap == PARAGRAPH
+    abbreviated = len(words[i - 2]) <= 4 and words[i - 2].istitle()
+    return words[i - 1] == "。" or gap == PARAGRAPH or (gap != GLUED and not abbreviated)
+
+
+def breaks(sentence: Sentence, costs: Sequence[int], budget: int) -> list[int]:
+    """As few ends of sentences and paragraphs as cut a text into parts that fit the budget.
+
+    No part but the last is under a third of it, so a part without such an end may be longer.
+    """
+    total, cuts, best = [0, *accumulate(costs)], [0], 0
+    if total[-1] > budget:
+        for i, gap in enumerate(sentence.layout()[1:], 1):
+            if total[i] - total[cuts[-1]] > budget / 3 and _is_break(sentence.words, gap, i):
+                best = i
+            if total[i + 1] - total[cuts[-1]] > budget and best > cuts[-1]:
+                cuts.append(best)
+    return cuts[1:]
 
 
 def split(costs: Sequence[int], budget: int, margin: int, cuts: Sequence[int] = ()) -> list[Window]:

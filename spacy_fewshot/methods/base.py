@@ -1,23 +1,24 @@
-"""What the methods take and give."""
+"""What a method is, and what it takes and gives."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ..data.types import Sentence
-from ..networks.encoder import Encoder
-from ..networks.network import Network
+from ..data.types import Episode, Sentence
+from ..networks.settings import LossWeights
 from ..networks.spans import SpanGrid
-from ..runtime.int8 import for_inference
+from .network import Network, for_inference
 
-BATCH_WORDS = {"cpu": 1500, "cuda": 50_000}
-# For each sentence, the (start, end) of some spans.
-Candidates = Sequence[Sequence[tuple[int, int]]]
+Losses = dict[str, Tensor]
+# For each sentence, the (start, end) of some spans, and the score that their finder gave them.
+Candidates = Sequence[Mapping[tuple[int, int], float]]
+TUNED = "tuned/"
 
 
 @dataclass(frozen=True)
@@ -28,25 +29,12 @@ class Task:
     names: Mapping[str, str]
     tune_steps: int | None = None
     seed: int = 0
+    # Text of the kind to be tagged. A method may learn from it, and keeps none of it.
+    unlabelled: Sequence[Sentence] = ()
 
 
-@dataclass
-class State:
-    """All that prediction needs. It holds no text of the examples."""
-
-    base: Network
-    names: Mapping[str, str]
-    tensors: dict[str, Tensor] = field(default_factory=dict)
-    # The weights that tuning changed, by their names in `base`.
-    tuned: dict[str, Tensor] = field(default_factory=dict)
-
-    @cached_property
-    def network(self) -> Network:
-        return for_inference(self.base, self.tuned)
-
-
-class Found(NamedTuple):
-    """A span of one sentence. `label` indexes the state's names."""
+class Prediction(NamedTuple):
+    """A span of one sentence. `label` indexes the state's labels."""
 
     start: int
     end: int
@@ -54,38 +42,92 @@ class Found(NamedTuple):
     score: float
 
 
-def batches(sentences: Sequence[Sentence], device: torch.device) -> Iterator[list[int]]:
-    """Indices of the sentences, in batches of like length and bounded size."""
-    batch: list[int] = []
-    words = 0
-    for i in sorted(range(len(sentences)), key=lambda i: len(sentences[i])):
-        batch.append(i)
-        words += len(sentences[i])
-        if words >= BATCH_WORDS.get(device.type, BATCH_WORDS["cpu"]):
-            yield batch
-            batch, words = [], 0
-    if batch:
-        yield batch
+@dataclass(frozen=True, eq=False)
+class State:
+    """All that prediction needs. It holds no text of the examples. Each method adds its fields."""
+
+    base: Network
+    names: Mapping[str, str]
+    # The weights that tuning changed, by their names in `base`.
+    tuned: Mapping[str, Tensor]
+    # The examples have nested mentions, so of two spans that overlap the longer is the entity.
+    nested: bool = field(default=False, kw_only=True)
+
+    @cached_property
+    def network(self) -> Network:
+        return for_inference(self.base, self.tuned)
+
+    @property
+    def labels(self) -> list[str]:
+        return list(self.names)
+
+    def to_tensors(self) -> dict[str, Tensor]:
+        own = {x.name: torch.as_tensor(getattr(self, x.name)) for x in fields(self)[3:]}
+        return own | {TUNED + name: weight for name, weight in self.tuned.items()}
+
+    @classmethod
+    def from_tensors(
+        cls, base: Network, names: Mapping[str, str], tensors: Mapping[str, Tensor]
+    ) -> Any:
+        """A field that an older save lacks takes its default."""
+        placed = {name: tensor.to(base.device) for name, tensor in tensors.items()}
+        tuned = {x.removeprefix(TUNED): placed.pop(x) for x in tensors if x.startswith(TUNED)}
+        return cls(base, names, tuned, **cls.read_fields(placed))
+
+    @classmethod
+    def read_fields(cls, tensors: Mapping[str, Tensor]) -> dict[str, Any]:
+        return {name: x if x.ndim else x.item() for name, x in tensors.items()}
 
 
-def word_vectors(encoder: Encoder, sentences: Sequence[Sentence]) -> list[Tensor]:
-    """Each sentence's [words, size], on the CPU."""
-    vectors: dict[int, Tensor] = {}
-    for batch in batches(sentences, encoder.device):
-        chosen = [sentences[i] for i in batch]
-        vectors.update(zip(batch, encoder(chosen).cpu().split([*map(len, chosen)]), strict=True))
-    return [vectors[i] for i in range(len(sentences))]
+S = TypeVar("S", bound=State)
+
+
+@dataclass(frozen=True)
+class Method(ABC, Generic[S]):
+    """A way to learn from a support set, on one network's weights."""
+
+    network: Network
+    state_type: ClassVar[type[State]]
+    # What `loss` counts, unless a config says otherwise.
+    loss_weights: ClassVar[LossWeights]
+
+    @property
+    @abstractmethod
+    def threshold(self) -> float:
+        """The least score, unless the user gives one."""
+
+    @abstractmethod
+    def fit(self, task: Task) -> S:
+        """Call it under `torch.no_grad()`; tuning turns gradients on for itself."""
+
+    @abstractmethod
+    def predict(
+        self,
+        state: S,
+        sentences: Sequence[Sentence],
+        threshold: float,
+        candidates: Candidates | None = None,
+    ) -> list[list[Prediction]]:
+        """Each sentence's spans, overlapping ones too. Those under `threshold` may be left out."""
+
+    @abstractmethod
+    def span_scores(self, state: S, sentence: Sentence, start: int, end: int) -> Tensor:
+        """[labels]: the scores of one span, found or not."""
+
+    @abstractmethod
+    def loss(self, episodes: Sequence[Episode], weights: LossWeights) -> Losses:
+        """The method's terms, unweighted and averaged over the episodes."""
 
 
 def by_sentence(
     grid: SpanGrid, w: Tensor, i: Tensor, labels: Tensor, scores: Tensor
-) -> list[list[Found]]:
+) -> list[list[Prediction]]:
     """Cells of a grid as spans of each sentence."""
     widths, firsts, label_ids = torch.stack([w, i, labels]).cpu().numpy()
     owners = np.searchsorted(grid.offsets, firsts, side="right") - 1
     starts = firsts - grid.offsets[owners]
     rows = np.stack([owners, starts, starts + widths + 1, label_ids], 1).tolist()
-    found: list[list[Found]] = [[] for _ in grid.lengths]
+    found: list[list[Prediction]] = [[] for _ in grid.lengths]
     for (owner, start, end, label), score in zip(rows, scores.tolist(), strict=True):
-        found[owner].append(Found(start, end, label, score))
+        found[owner].append(Prediction(start, end, label, score))
     return found

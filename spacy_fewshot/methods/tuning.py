@@ -8,11 +8,11 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
+from ..data.augmentation import hide_words, swap_mentions
 from ..data.types import Mention, Sentence
-from ..data.variants import hide_words, swap_mentions
 from ..data.windows import sentence_ends, split
-from ..networks.network import Network
 from ..networks.optimizer import Optimizer, schedule
+from .network import Network
 
 BATCH_WORDS = 200
 PASSAGE_WORDS = 80

@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from ..data.types import Sentence
 from ..errors import FewshotError
 from . import attention
+from .inputs import GAP_FEATURES, EncoderInput, InputBuilder, Prompt, ranges
 from .layers import ROW_MULTIPLE, mixed_precision
 from .pieces import SHAPES, Pieces
-from .reading import Prompt, Reader, Reading, ranges
 from .settings import Settings
 
 BATCH_PIECES = {"cpu": 2048, "cuda": 65536}
@@ -33,6 +33,8 @@ class Encoder(nn.Module):
             self.shapes = nn.Parameter(torch.zeros(SHAPES, embeddings.embedding_dim))
             # How much of each piece's static embedding joins its contextual one.
             self.lexical = nn.Parameter(torch.full((embeddings.embedding_dim,), 0.1))
+        if settings.raw_text:
+            self.gaps = nn.Parameter(torch.zeros(GAP_FEATURES, embeddings.embedding_dim))
 
     @classmethod
     def from_pretrained(cls, name: str, settings: Settings) -> "Encoder":
@@ -70,17 +72,17 @@ class Encoder(nn.Module):
         return [parameter for parameter in self.parameters() if id(parameter) not in upper]
 
     @property
-    def reader(self) -> Reader:
-        return Reader(self.pieces, self.settings)
+    def input_builder(self) -> InputBuilder:
+        return InputBuilder(self.pieces, self.settings)
 
     def forward(
         self, sentences: Sequence[Sentence], *, prompts: Sequence[Prompt] = (), layers: int = 1
     ) -> Tensor:
         """[words, size]: all sentences' words in order, as the mean of the last `layers` layers."""
-        return self.encode(self.reader(sentences, prompts), layers)
+        return self.encode(self.input_builder(sentences, prompts), layers)
 
-    def encode(self, reading: Reading, layers: int = 1) -> Tensor:
-        lengths, limit = reading.lengths, self.transformer.config.max_position_embeddings - 2
+    def encode(self, inputs: EncoderInput, layers: int = 1) -> Tensor:
+        lengths, limit = inputs.lengths, self.transformer.config.max_position_embeddings - 2
         if not len(lengths):
             return torch.zeros(0, self.size, device=self.device)
         if lengths.max() > limit:
@@ -90,29 +92,33 @@ class Encoder(nn.Module):
             )
         batch_of = (lengths.cumsum() - 1) // BATCH_PIECES.get(self.device.type, 2048)
         batches = np.split(lengths, np.flatnonzero(np.diff(batch_of)) + 1)
-        pieces, bags, offsets = map(self._tensor, (reading.pieces, reading.bags, reading.offsets))
+        pieces, bags, offsets = map(self._tensor, (inputs.pieces, inputs.bags, inputs.offsets))
         parts = pieces.split([int(batch.sum()) for batch in batches], dim=1)
         vectors = [
-            self._run(ids, shapes, batch, layers)
-            for (ids, shapes), batch in zip(parts, batches, strict=True)
+            self._run(part, batch, layers) for part, batch in zip(parts, batches, strict=True)
         ]
         return nn.functional.embedding_bag(bags, torch.cat(vectors), offsets)
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, dtype=torch.long, device=self.device)
 
-    def _run(self, ids: Tensor, shapes: Tensor, lengths: np.ndarray, layers: int) -> Tensor:
+    def _run(self, pieces: Tensor, lengths: np.ndarray, layers: int) -> Tensor:
+        ids, shapes, gaps = pieces
         embedded = static = self.transformer.get_input_embeddings()(ids)
         if self.settings.word_features:
             embedded = static + nn.functional.embedding(shapes, self.shapes)
+        if self.settings.raw_text:
+            embedded = embedded + nn.functional.embedding(gaps, self.gaps)
         unpadded = attention.available(self.transformer.config.model_type, ids.device)
-        inputs = (self._unpadded if unpadded else self._padded)(embedded, lengths)
+        arguments = (self._unpadded if unpadded else self._padded)(embedded, lengths)
         with mixed_precision(ids.device):
-            output = self.transformer(**inputs, output_hidden_states=layers > 1)
+            output = self.transformer(**arguments, output_hidden_states=layers > 1)
         hidden = output.last_hidden_state
         if layers > 1:
             hidden = torch.stack(output.hidden_states[-layers:]).mean(0)
-        hidden = (hidden[0, : len(ids)] if unpadded else hidden[inputs["attention_mask"]]).float()
+        hidden = (
+            hidden[0, : len(ids)] if unpadded else hidden[arguments["attention_mask"]]
+        ).float()
         if self.settings.word_features:
             lexical = self.lexical * nn.functional.layer_norm(static, static.shape[1:])
             hidden = hidden + nn.functional.pad(lexical, (0, self.size - static.shape[1]))

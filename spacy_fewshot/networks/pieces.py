@@ -1,14 +1,23 @@
 """Words to word pieces, and the shape that an uncased encoder cannot see."""
 
+import re
 import unicodedata
+from itertools import accumulate
 
 from tokenizers import Tokenizer
+
+from ..data.types import Sentence
 
 # Stands for the encoder's separator in a prompt. No text holds it: it is not valid Unicode.
 SEPARATOR = "\udc00"
 MAX_PIECES = 12
 SHAPES = 20
 CACHE_SIZE = 50_000
+MAX_CHARACTERS = 100
+# In a sentence's gaps: a word, and the words that are glued to it.
+GLUED_RUN = re.compile(rb"(?s).\x00{0,31}")
+# A word's piece ids, and its shape: plus `SHAPES` if it starts inside the last word's piece.
+WordPieces = tuple[tuple[int, ...], int]
 
 
 def shape(word: str) -> int:
@@ -30,7 +39,7 @@ def shape(word: str) -> int:
 
 
 class Pieces:
-    """Splits one word at a time, so a word's pieces never depend on its neighbours."""
+    """A word has from one to `MAX_PIECES` pieces, which depend only on the words glued to it."""
 
     def __init__(self, tokenizer_json: str) -> None:
         self.json = tokenizer_json
@@ -41,22 +50,41 @@ class Pieces:
         self.first, self.last = self._tokenizer.encode("").ids
         unknown = getattr(self._tokenizer.model, "unk_token", None)
         self.unknown: int = self._tokenizer.get_vocab().get(unknown or "", self.last)
-        self._cache: dict[str, tuple[tuple[int, ...], int]] = {}
+        self._cache: dict[tuple[str, ...], list[WordPieces]] = {}
 
     def __reduce__(self) -> tuple[type, tuple[str]]:
         return Pieces, (self.json,)
 
-    def __call__(self, word: str) -> tuple[tuple[int, ...], int]:
-        """The word's piece ids, from one to `MAX_PIECES` of them, and its shape."""
-        found = self._cache.get(word)
+    def __call__(self, word: str) -> WordPieces:
+        return self._glued((word,))[0]
+
+    def of(self, sentence: Sentence) -> list[WordPieces]:
+        runs = (sentence.words[x.start() : x.end()] for x in GLUED_RUN.finditer(sentence.layout()))
+        return [pieces for run in runs for pieces in self._glued(run)]
+
+    def _glued(self, words: tuple[str, ...]) -> list[WordPieces]:
+        found = self._cache.get(words)
         if found is None:
             if len(self._cache) >= CACHE_SIZE:
                 self._cache.clear()
-            found = self._cache[word] = self._split(word)
+            found = self._cache[words] = self._split(words)
         return found
 
-    def _split(self, word: str) -> tuple[tuple[int, ...], int]:
-        if word == SEPARATOR:
-            return (self.last,), 0
-        ids = self._tokenizer.encode(" " + word[:100], add_special_tokens=False).ids
-        return tuple(ids[:MAX_PIECES]) or (self.unknown,), shape(unicodedata.normalize("NFC", word))
+    def _split(self, words: tuple[str, ...]) -> list[WordPieces]:
+        """Glued words are split together, as the encoder learnt them. A piece that spans several,
+        such as `mp3` or two Chinese characters, is read once for each."""
+        if words == (SEPARATOR,):
+            return [((self.last,), 0)]
+        short = [word[:MAX_CHARACTERS] for word in words]
+        encoding = self._tokenizer.encode(" " + "".join(short), add_special_tokens=False)
+        pieces = list(zip(encoding.ids, encoding.offsets, strict=True))
+        ends = [*accumulate(map(len, short), initial=1)][1:]
+        found = []
+        for word, start, end in zip(words, [-1, *ends], ends, strict=False):
+            own = [
+                (piece, first) for piece, (first, last) in pieces if first < end and last > start
+            ]
+            ids = tuple(piece for piece, _ in own[:MAX_PIECES]) or (self.unknown,)
+            continues = bool(own) and own[0][1] < start
+            found.append((ids, shape(unicodedata.normalize("NFC", word)) + SHAPES * continues))
+        return found

@@ -25,7 +25,11 @@ class Settings:
     heads: tuple[str, ...] = HEADS
     # Encoder: word pieces in a window, and whether it is told each word's shape and identity.
     window: int = 128
+    # The pieces of context on each side of a cut between windows.
+    margin: int = 24
     word_features: bool = True
+    # Text is cut into words by `data.words`, with its layout, and not by spaCy's tokenizer.
+    raw_text: bool = False
     # Each sentence of a text is read on its own, as most of the training data is.
     by_sentence: bool = True
     # The encoder knows only the Latin alphabet, so other scripts get a warning.
@@ -75,6 +79,10 @@ class LossWeights:
     contrastive: float = 0.0  # ProML
     # The paper's recognizers train on support sets only.
     boundaries_on_query: bool = True
+
+    def apply(self, losses: Mapping[str, Any]) -> dict[str, Any]:
+        """The losses that have a weight, times that weight."""
+        return {name: weight * x for name, x in losses.items() if (weight := getattr(self, name))}
 
     @property
     def typing(self) -> bool:

@@ -14,16 +14,16 @@ from spacy.training import Example
 from spacy.util import minibatch
 from thinc.api import Optimizer
 
-from ..data.types import Sentence
-from ..errors import FewshotWarning
-from ..methods.base import Found, State, batches
-from ..networks.settings import LossWeights
-from ..runtime import checkpoint as checkpoints
+from .. import checkpoint as checkpoints
+from ..errors import FewshotError, FewshotWarning
+from ..methods.base import State
+from ..methods.choice import method_for
+from ..networks.batching import batches
 from . import episodes, saving
-from .annotations import Scored, write_ents, write_group
-from .docs import Passage, gold_spans, is_episode, passages
+from .annotations import Scored, read_score, write_ents, write_group
+from .docs import gold_spans, is_episode, passages
 from .explanations import Explanation, explain
-from .model import trainee_of
+from .model import trainable_of
 from .scripts import check_script
 from .taught import TaughtPipe, one_thread_in_workers
 
@@ -31,20 +31,6 @@ INITIALIZE_DOCS = 1000
 
 
 class FewshotPipe(TaughtPipe):
-    # What each component supplies.
-
-    def find(self, state: State, sentences: Sequence[Sentence], least: float) -> list[list[Found]]:
-        raise NotImplementedError
-
-    def label_scores(self, state: State, sentence: Sentence, start: int, end: int) -> torch.Tensor:
-        raise NotImplementedError
-
-    def default_losses(self) -> LossWeights:
-        raise NotImplementedError
-
-    def default_threshold(self) -> float:
-        raise NotImplementedError
-
     # Tagging.
 
     def pipe(self, stream: Iterable[Doc], *, batch_size: int = 1000) -> Iterator[Doc]:
@@ -71,12 +57,30 @@ class FewshotPipe(TaughtPipe):
     def search(self, state: State, texts: Sequence[Doc | Span]) -> list[list[Scored]]:
         """The spans of each text that reach the threshold."""
         one_thread_in_workers()
-        labels = self.output_labels(state)
-        least = self.options.thresholds(labels, self.default_threshold())
+        method, labels = self.method, state.labels
+        least = self.options.thresholds(labels, method.threshold)
         parts = [(i, passage) for i, text in enumerate(texts) for passage in passages(text)]
+        offered = self.options.candidates and {t.doc: self._candidates_of(t.doc) for t in texts}
         found: list[list[Scored]] = [[] for _ in texts]
-        with torch.inference_mode():
-            for i, (_, tokens, owned), spans in self.find_in(state, texts, parts, min(least)):
+        for batch in batches([p.sentence for _, p in parts], state.base.device):
+            chosen = [parts[j] for j in batch]
+            asked = (
+                [
+                    {
+                        w: score
+                        for r, score in offered[texts[i].doc].items()
+                        for w in p.words_of([r])
+                    }
+                    for i, p in chosen
+                ]
+                if offered
+                else None
+            )
+            with torch.inference_mode():
+                predicted = method.predict(
+                    state, [p.sentence for _, p in chosen], min(least), asked
+                )
+            for (i, (_, tokens, owned)), spans in zip(chosen, predicted, strict=True):
                 found[i] += [
                     Scored(tokens[start], tokens[end - 1] + 1, labels[label], score)
                     for start, end, label, score in spans
@@ -84,26 +88,24 @@ class FewshotPipe(TaughtPipe):
                 ]
         return found
 
-    def find_in(
-        self,
-        state: State,
-        texts: Sequence[Doc | Span],
-        parts: list[tuple[int, Passage]],
-        least: float,
-    ) -> Iterator[tuple[int, Passage, list[Found]]]:
-        sentences = [passage.sentence for _, passage in parts]
-        for batch in batches(sentences, state.base.device):
-            found = self.find(state, [sentences[j] for j in batch], least)
-            yield from ((*parts[j], spans) for j, spans in zip(batch, found, strict=True))
-
-    def output_labels(self, state: State) -> list[str]:
-        return list(state.names)
+    def _candidates_of(self, doc: Doc) -> dict[tuple[int, int], float]:
+        """Ranges of tokens, sorted, with the score that one of our components gave them or 1."""
+        key = self.options.candidates
+        if key != "ents" and key not in doc.spans:
+            raise FewshotError(
+                f"candidates is {key!r}, and the Doc's span groups are "
+                f"{list(doc.spans)}. Put the component that writes it before {self.name}."
+            )
+        spans = doc.ents if key == "ents" else doc.spans[key]
+        return dict(sorted({(s.start, s.end): read_score(s) or 1.0 for s in spans}.items()))
 
     def set_annotations(self, docs: Iterable[Doc], found: Iterable[list[Scored]]) -> None:
-        longest = self._state is not None and bool(self._state.tensors.get("nested"))
+        relabels = self.options.candidates == "ents"
+        longest = self._state is not None and self._state.nested and not relabels
         for doc, spans in zip(docs, found, strict=True):
             write_group(doc, self.spans_key, spans)
-            write_ents(doc, spans, self.options.overwrite, longest)
+            if self.head != "recognizer":
+                write_ents(doc, spans, relabels or self.options.overwrite, longest)
 
     def explain(self, span: Span, count: int = 3) -> Explanation:
         """Each label's score for any span, found or missed, and the examples most like it."""
@@ -125,18 +127,20 @@ class FewshotPipe(TaughtPipe):
     ) -> None:
         """Keeps the weights, unless `encoder` names a Hugging Face encoder to start again from."""
         if encoder is not None:
-            trainee_of(self.model).start_from(encoder)
+            trainable_of(self.model).start_from(encoder)
             self._state = None
         if teacher is not None:
-            trainee_of(self.model).learn_from(Path(teacher))
+            trainable_of(self.model).learn_from(Path(teacher))
         docs = (example.reference for example in islice(get_examples(), INITIALIZE_DOCS))
         self._learn_labels(takewhile(lambda doc: not is_episode(doc), docs))
 
     def _learn_labels(self, docs: Iterable[Doc]) -> None:
-        lesson = self._lesson.with_labels({span.label_ for doc in docs for span in gold_spans(doc)})
-        if lesson.names != self._lesson.names:
+        support_set = self._support_set.with_labels(
+            {span.label_ for doc in docs for span in gold_spans(doc)}
+        )
+        if support_set.names != self._support_set.names:
             self._require_examples()
-            self._lesson, self._state = lesson, None
+            self._support_set, self._state = support_set, None
 
     def update(
         self,
@@ -151,9 +155,13 @@ class FewshotPipe(TaughtPipe):
         docs = [example.reference for example in examples]
         self._learn_labels(doc for doc in docs if not is_episode(doc))
         self._episodic = any(map(is_episode, docs))
-        if batch := episodes.for_training(docs, self._lesson):
+        if batch := episodes.for_training(docs, self._support_set):
             self._require_examples()
-            loss, backprop = self.model.begin_update((batch, self.default_losses(), drop))
+            if self.head == "proml" and not all(episode.support for episode in batch):
+                raise FewshotError(
+                    "To train on Docs that are not episodes, proml_tagger needs examples."
+                )
+            loss, backprop = self.model.begin_update((batch, self.method.loss_weights, drop))
             backprop(1.0)
             self._has_gradients = True
             losses[self.name] += loss
@@ -163,7 +171,7 @@ class FewshotPipe(TaughtPipe):
 
     def finish_update(self, sgd: Optimizer) -> None:
         if self._has_gradients:
-            trainee_of(self.model).step(sgd.learn_rate)
+            trainable_of(self.model).step(sgd.learn_rate)
             self._state, self._has_gradients = None, False
 
     def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:
@@ -180,26 +188,31 @@ class FewshotPipe(TaughtPipe):
 
     def upstream(self) -> list["FewshotPipe"]:
         """The components whose output this one reads."""
-        return []
+        ours = (pipe for _, pipe in self.nlp.pipeline if isinstance(pipe, FewshotPipe))
+        return [x for x in ours if x is not self and x.spans_key == self.options.candidates]
 
     # Saving.
 
     def _to_files(self) -> checkpoints.Files:
         by_label = self.options.label_thresholds or None
-        saved = saving.Saved(self._lesson, self.state, by_label, self._forgotten)
+        saved = saving.Saved(self._support_set, self.state, by_label, self._forgotten)
         return {**checkpoints.to_files(self.network), **saving.to_files(saved)}
 
     def _from_files(self, files: checkpoints.Files, source: str) -> Self:
-        trainee = trainee_of(self.model)
-        network = checkpoints.from_files(files, source, **trainee.settings)
-        saved = saving.from_files(files, source, network)
-        trainee.put(network)
-        if self._lesson.names and self._lesson != saved.lesson:
+        trainable = trainable_of(self.model)
+        network = checkpoints.from_files(files, source, **trainable.settings)
+        saved = saving.from_files(files, source, method_for(self.head, network))
+        trainable.put(network)
+        if self._support_set.names and self._support_set != saved.support_set:
             message = f"{self.name} takes its saved examples. To change them, call set_examples."
             warnings.warn(message, FewshotWarning, stacklevel=3)
         if self.threshold is None:  # one given at load wins
             self.threshold = saved.thresholds
-        self._lesson, self._state, self._forgotten = saved.lesson, saved.state, saved.forgotten
+        self._support_set, self._state, self._forgotten = (
+            saved.support_set,
+            saved.state,
+            saved.forgotten,
+        )
         return self
 
     def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
@@ -223,7 +236,7 @@ class FewshotPipe(TaughtPipe):
         for key, value in fields.items():
             setattr(self, key, value)
         if packed := fields["_state"]:
-            self._state = saving.unpack_state(packed, self.network, self._lesson.names)
+            self._state = saving.unpack_state(packed, self.method, self._support_set.names)
         else:
             self._state = None
 

@@ -10,7 +10,7 @@ from ..data.types import Episode
 from ..methods.tuning import split_long
 from .annotations import Scored
 from .docs import QUERY, doc_to_episode, gold_sentence, is_episode
-from .lesson import Lesson
+from .support_set import SupportSet
 
 if TYPE_CHECKING:
     from .base import FewshotPipe
@@ -18,16 +18,16 @@ if TYPE_CHECKING:
 SUPPORT_SENTENCES = 16
 
 
-def for_training(docs: Sequence[Doc], lesson: Lesson) -> list[Episode]:
+def for_training(docs: Sequence[Doc], support_set: SupportSet) -> list[Episode]:
     """Each episode Doc, and the other Docs as one query against the component's own examples."""
     episodes = [doc_to_episode(doc) for doc in docs if is_episode(doc)]
-    wanted = {label: label for label in lesson.names}
+    wanted = {label: label for label in support_set.names}
     plain = (gold_sentence(doc) for doc in docs if not is_episode(doc))
     query = [s.relabel(wanted) for s in plain if len(s.unknown) < len(s) or s.mentions]
     if query and wanted:
-        support = split_long(lesson.support)
+        support = split_long(support_set.sentences)
         support = random.sample(support, min(len(support), SUPPORT_SENTENCES))
-        episodes.append(Episode(support, query, lesson.names))
+        episodes.append(Episode(support, query, support_set.names))
     return episodes
 
 

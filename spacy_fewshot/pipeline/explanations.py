@@ -8,8 +8,8 @@ from spacy.tokens import Span
 
 from ..data.types import Sentence
 from ..errors import FewshotError
-from ..methods.base import word_vectors
 from ..methods.tuning import split_long
+from ..networks.batching import word_vectors
 from ..networks.encoder import Encoder
 from ..networks.spans import WIDEST
 from .docs import Passage, passages
@@ -70,7 +70,7 @@ class ExampleIndex:
 def explain(pipe: "FewshotPipe", spans: Iterable[Span], count: int) -> list[Explanation]:
     if (state := pipe.state) is None:
         raise FewshotError(f"{pipe.name} has no examples or labels. Call set_examples.")
-    index, explanations = ExampleIndex(state.network.encoder, pipe.lesson.support), []
+    index, explanations = ExampleIndex(state.network.encoder, pipe.support_set.sentences), []
     for span in spans:
         if (place := locate(span)) is None:
             raise FewshotError(
@@ -78,8 +78,8 @@ def explain(pipe: "FewshotPipe", spans: Iterable[Span], count: int) -> list[Expl
                 f"has over {WIDEST} tokens."
             )
         passage, start, end = place
-        scores = pipe.label_scores(state, passage.sentence, start, end).tolist()
-        ranked = sorted(zip(pipe.output_labels(state), scores, strict=True), key=lambda x: -x[1])
+        scores = pipe.method.span_scores(state, passage.sentence, start, end).tolist()
+        ranked = sorted(zip(state.labels, scores, strict=True), key=lambda x: -x[1])
         nearest = index.nearest(passage.sentence, start, end, count)
         explanations.append(Explanation(dict(ranked), nearest))
     return explanations

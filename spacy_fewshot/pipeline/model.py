@@ -9,20 +9,20 @@ import torch
 from thinc.api import ArgsKwargs, Model, PyTorchWrapper_v3, get_torch_default_device
 from torch import Tensor, nn
 
+from .. import checkpoint
 from ..data.types import Episode
 from ..errors import FewshotError
+from ..methods.choice import episode_losses
+from ..methods.network import Network, weights_changed
 from ..networks.encoder import Encoder
-from ..networks.loss import episode_losses
-from ..networks.network import Network
 from ..networks.optimizer import Optimizer
 from ..networks.settings import LossWeights, Settings, build
-from ..runtime import checkpoint, int8
 
 # Adam's first steps move every weight by the whole rate, which would wreck a trained network.
 RAMP_STEPS = 10
 
 
-class Trainee(nn.Module):
+class TrainableNetwork(nn.Module):
     """A network and how it is trained. Calling it gives the loss of some episodes."""
 
     def __init__(
@@ -79,12 +79,12 @@ class Trainee(nn.Module):
         self._optimizer = self._optimizer or Optimizer(self.get(), head_speed=self.head_speed)
         self._steps += 1
         self._optimizer.step(learn_rate / self.head_speed * min(self._steps / RAMP_STEPS, 1))
-        int8.weights_changed(self.get())
+        weights_changed(self.get())
 
     def __getstate__(self) -> dict[str, Any]:
         # Pickled tensors would go to workers as one shared-memory handle each.
         weights = None if self.loaded is None else _to_bytes(self)
-        bare = Trainee(self.settings, self.losses, self.head_speed)
+        bare = TrainableNetwork(self.settings, self.losses, self.head_speed)
         return {**bare.__dict__, "checkpoint": self.checkpoint, "weights": weights}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -94,13 +94,15 @@ class Trainee(nn.Module):
             _from_bytes(self, weights, get_torch_default_device())
 
 
-def _to_bytes(trainee: Trainee) -> bytes:
-    return srsly.msgpack_dumps(checkpoint.to_files(trainee.get()))
+def _to_bytes(trainable: TrainableNetwork) -> bytes:
+    return srsly.msgpack_dumps(checkpoint.to_files(trainable.get()))
 
 
-def _from_bytes(trainee: Trainee, data: bytes, device: torch.device) -> Trainee:
-    trainee.put(checkpoint.from_files(srsly.msgpack_loads(data), "The model", **trainee.settings))
-    return trainee
+def _from_bytes(trainable: TrainableNetwork, data: bytes, device: torch.device) -> TrainableNetwork:
+    trainable.put(
+        checkpoint.from_files(srsly.msgpack_loads(data), "The model", **trainable.settings)
+    )
+    return trainable
 
 
 def _no_gradient(gradient: Any) -> None:
@@ -129,7 +131,7 @@ def build_model(
     Settings.from_dict(settings or {})
     weights = build(LossWeights, losses) if losses else None
     return PyTorchWrapper_v3(
-        Trainee(settings or {}, weights, head_speed),
+        TrainableNetwork(settings or {}, weights, head_speed),
         convert_inputs=_convert_inputs,
         convert_outputs=_convert_outputs,
         serialize_model=_to_bytes,
@@ -137,8 +139,8 @@ def build_model(
     )
 
 
-def trainee_of(model: Model) -> Trainee:
-    trainee = model.shims[0]._model if model.shims else None
-    if not isinstance(trainee, Trainee):
+def trainable_of(model: Model) -> TrainableNetwork:
+    trainable = model.shims[0]._model if model.shims else None
+    if not isinstance(trainable, TrainableNetwork):
         raise FewshotError('`model` must be built by "spacy_fewshot.Network.v1".')
-    return trainee
+    return trainable

@@ -4,21 +4,18 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import srsly
-from thinc.api import get_torch_default_device
 
+from ..checkpoint import Files, seal, unseal
 from ..errors import FewshotError
-from ..methods.base import State
-from ..networks.network import Network
-from ..runtime.checkpoint import Files, seal, unseal
-from ..runtime.tensors import pack_tensors, unpack_tensors
-from .lesson import Lesson
+from ..methods.base import Method, State
+from ..networks.tensors import pack_tensors, unpack_tensors
+from .support_set import SupportSet
 
 DESCRIPTION, LESSON, FITTED = "component.json", "examples.json", "fitted.safetensors"
-TUNED = "tuned/"
 
 
 class Saved(NamedTuple):
-    lesson: Lesson
+    support_set: SupportSet
     state: State | None
     thresholds: dict[str, float] | None
     forgotten: bool
@@ -27,27 +24,23 @@ class Saved(NamedTuple):
 def pack_state(state: State | None) -> bytes:
     if state is None:
         return b""
-    return pack_tensors({**state.tensors, **{TUNED + k: v for k, v in state.tuned.items()}})
+    return pack_tensors(state.to_tensors())
 
 
-def unpack_state(data: bytes, network: Network, names: Mapping[str, str]) -> State:
-    state = State(network, names)
-    for key, tensor in unpack_tensors(data).items():
-        into = state.tuned if key.startswith(TUNED) else state.tensors
-        into[key.removeprefix(TUNED)] = tensor.to(get_torch_default_device())
-    return state
+def unpack_state(data: bytes, method: Method, names: Mapping[str, str]) -> State:
+    return method.state_type.from_tensors(method.network, names, unpack_tensors(data))
 
 
 def to_files(saved: Saved) -> Files:
-    files = {LESSON: saved.lesson.to_json(), FITTED: pack_state(saved.state)}
+    files = {LESSON: saved.support_set.to_json(), FITTED: pack_state(saved.state)}
     return seal(files, DESCRIPTION, {"thresholds": saved.thresholds, "forgotten": saved.forgotten})
 
 
-def from_files(files: Files, source: str, network: Network) -> Saved:
+def from_files(files: Files, source: str, method: Method) -> Saved:
     description = unseal(files, DESCRIPTION, source)
-    lesson = Lesson.from_json(files[LESSON])
-    state = unpack_state(files[FITTED], network, lesson.names) if files[FITTED] else None
-    return Saved(lesson, state, description["thresholds"], description["forgotten"])
+    support_set = SupportSet.from_json(files[LESSON])
+    state = unpack_state(files[FITTED], method, support_set.names) if files[FITTED] else None
+    return Saved(support_set, state, description["thresholds"], description["forgotten"])
 
 
 def unpack(data: bytes, source: str) -> Files:

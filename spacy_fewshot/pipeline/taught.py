@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
 from spacy.language import Language
@@ -17,13 +17,14 @@ from ..data.formats.terms import Terms
 from ..data.labels import Labels
 from ..data.types import Sentence
 from ..errors import FewshotError, FewshotWarning
-from ..methods.base import State, Task
-from ..networks.network import Network
-from .lesson import Lesson
-from .model import trainee_of
+from ..methods.base import Method, State, Task
+from ..methods.choice import method_for
+from ..methods.network import Network
+from .model import trainable_of
 from .options import Options, Threshold
 from .scripts import check_script
 from .sources import Examples
+from .support_set import SupportSet
 
 
 def one_thread_in_workers() -> None:
@@ -33,22 +34,18 @@ def one_thread_in_workers() -> None:
 
 
 class TaughtPipe(TrainablePipe):
-    head: ClassVar[str]
-
-    def __init__(self, nlp: Language, name: str, model: Model, options: Options) -> None:
+    def __init__(self, nlp: Language, name: str, model: Model, head: str, options: Options) -> None:
+        self.head = head
         self.nlp, self.vocab, self.model = nlp, nlp.vocab, model
         self.cfg: dict[str, Any] = {}
         self.options, self.scorer = options, options.scorer
         self._name, self._linked = name, False
-        self._lesson, self._forgotten, self._has_gradients = Lesson(), False, False
+        self._support_set, self._forgotten, self._has_gradients = SupportSet(), False, False
         # In training on episodes, which bring their own examples.
         self._episodic = False
         self._state: State | None = None
         if options.checkpoint is not None:
-            trainee_of(model).checkpoint = Path(options.checkpoint).expanduser().absolute()
-
-    def adapt(self, task: Task) -> State:
-        raise NotImplementedError
+            trainable_of(model).checkpoint = Path(options.checkpoint).expanduser().absolute()
 
     # Settings.
 
@@ -86,21 +83,19 @@ class TaughtPipe(TrainablePipe):
 
     @property
     def labels(self) -> tuple[str, ...]:
-        return tuple(self._lesson.names)
+        return tuple(self._support_set.names)
 
     @property
-    def lesson(self) -> Lesson:
-        return self._lesson
+    def support_set(self) -> SupportSet:
+        return self._support_set
 
     @property
     def network(self) -> Network:
-        network = trainee_of(self.model).get()
-        if self.head not in network.settings.heads:
-            raise FewshotError(
-                f"{self.name} needs the {self.head} head, and its checkpoint has only "
-                f"{list(network.settings.heads)}."
-            )
-        return network
+        return trainable_of(self.model).get()
+
+    @property
+    def method(self) -> Method:
+        return method_for(self.head, self.network)
 
     # Teaching.
 
@@ -113,8 +108,8 @@ class TaughtPipe(TrainablePipe):
         partial: bool | None = None,
     ) -> None:
         """Replace all examples and terms. Listed labels stay, unless `labels` is given."""
-        listed = self._lesson.closed and labels is None
-        start = replace(self._lesson, examples=()) if listed else Lesson()
+        listed = self._support_set.closed and labels is None
+        start = replace(self._support_set, examples=()) if listed else SupportSet()
         self._teach(start, examples, labels, terms, partial)
 
     def add_examples(
@@ -127,7 +122,7 @@ class TaughtPipe(TrainablePipe):
     ) -> None:
         """Add examples, terms or labels, and fit again from the base weights."""
         self._require_examples()
-        self._teach(self._lesson, examples, labels, terms, partial)
+        self._teach(self._support_set, examples, labels, terms, partial)
 
     def add_label(self, label: str) -> int:
         if label in self.labels:
@@ -137,7 +132,7 @@ class TaughtPipe(TrainablePipe):
 
     def _teach(
         self,
-        start: Lesson,
+        start: SupportSet,
         examples: Examples | None,
         labels: Labels | None,
         terms: Terms | None,
@@ -150,31 +145,31 @@ class TaughtPipe(TrainablePipe):
         # The zone keeps the examples' words out of the vocabulary, which is saved too.
         nested = self.vocab.in_memory_zone  # type: ignore[attr-defined]
         with nullcontext() if nested else self.nlp.memory_zone():
-            lesson = start.extended(self.nlp.make_doc, examples, labels, terms, partial)
-        if unknown := [x for x in self.options.label_thresholds if x not in lesson.names]:
-            message = f"threshold names {unknown}, and the labels are {list(lesson.names)}."
+            support_set = start.extended(self.nlp.make_doc, examples, labels, terms, partial)
+        if unknown := [x for x in self.options.label_thresholds if x not in support_set.names]:
+            message = f"threshold names {unknown}, and the labels are {list(support_set.names)}."
             warnings.warn(message, FewshotWarning, stacklevel=3)
-        check_script((shown.text for shown in lesson.examples), self.network.settings)
-        self._state = self.fit(lesson.support, lesson.names)
-        self._lesson, self._forgotten = lesson, False
+        check_script((example.text for example in support_set.examples), self.network.settings)
+        self._state = self.fit(support_set.sentences, support_set.names)
+        self._support_set, self._forgotten = support_set, False
 
     def fit(self, support: Sequence[Sentence], names: Mapping[str, str]) -> State:
         """The state for a support set. The component keeps nothing of it."""
         one_thread_in_workers()
         with torch.inference_mode(False), torch.no_grad():
-            return self.adapt(Task(support, names, self.options.tune_steps, self.options.seed))
+            return self.method.fit(Task(support, names, self.options.tune_steps, self.options.seed))
 
     @contextmanager
     def without(self, held_out: Collection[tuple[str, ...]]) -> Iterator[None]:
         """For a while, be as if the examples with these words had not been given."""
         self._require_examples()
-        before = self._lesson, self._state
-        kept = tuple(x for x in self._lesson.examples if x.sentence.words not in held_out)
-        self._lesson, self._state = replace(self._lesson, examples=kept), None
+        before = self._support_set, self._state
+        kept = tuple(x for x in self._support_set.examples if x.sentence.words not in held_out)
+        self._support_set, self._state = replace(self._support_set, examples=kept), None
         try:
             yield
         finally:
-            self._lesson, self._state = before
+            self._support_set, self._state = before
 
     @contextmanager
     def using_threshold(self, threshold: float) -> Iterator[None]:
@@ -187,7 +182,7 @@ class TaughtPipe(TrainablePipe):
     def forget_examples(self) -> None:
         """Keep what was learnt and drop the examples' text, so that a save does not hold it."""
         self._state = self.state
-        self._lesson, self._forgotten = replace(self._lesson, examples=()), True
+        self._support_set, self._forgotten = replace(self._support_set, examples=()), True
 
     def _require_examples(self) -> None:
         if self._forgotten:
@@ -199,6 +194,6 @@ class TaughtPipe(TrainablePipe):
     @property
     def state(self) -> State | None:
         """None while there is nothing to look for."""
-        if self._state is None and self._lesson.names:
-            self._state = self.fit(self._lesson.support, self._lesson.names)
+        if self._state is None and (self._support_set.names or self.head == "recognizer"):
+            self._state = self.fit(self._support_set.sentences, self._support_set.names)
         return self._state

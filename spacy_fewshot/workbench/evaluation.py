@@ -143,7 +143,7 @@ def _compare(nlp: Language, gold: Sequence[Doc], labels: set[str]) -> list[Compa
 
 
 def _cross_validate(nlp: Language, labels: set[str]) -> tuple[str, list[Compared]]:
-    shown = [x for x in our_tagger(nlp).lesson.examples if x.sentence.coverage]
+    shown = [x for x in our_tagger(nlp).support_set.examples if x.sentence.coverage]
     if len(shown) < 2:
         raise FewshotError(
             f"Cross-validation needs two example documents, and the pipeline holds {len(shown)}. "
@@ -167,7 +167,7 @@ def _cross_validate(nlp: Language, labels: set[str]) -> tuple[str, list[Compared
 def evaluate(nlp: Language, test: Examples | None = None) -> Evaluation:
     """Exact-span scores of `doc.ents`, for the taught labels and the test file's."""
     tagger = our_tagger(nlp)
-    labels, suspects = set(tagger.labels), inconsistent_mentions(tagger.lesson.examples)
+    labels, suspects = set(tagger.labels), inconsistent_mentions(tagger.support_set.examples)
     if test is None:
         method, compared = _cross_validate(nlp, labels)
         pairs = ((m.gold, m.found) for c in compared for m in c.mistakes)
@@ -176,7 +176,7 @@ def evaluate(nlp: Language, test: Examples | None = None) -> Evaluation:
         docs = read_docs(test, nlp.make_doc)
         labels |= {entity.label_ for doc in docs for entity in doc.ents}
         method, compared = f"A test set of {len(docs)} documents.", _compare(nlp, docs, labels)
-        taught = {shown.text for shown in tagger.lesson.examples}
+        taught = {shown.text for shown in tagger.support_set.examples}
         if seen := sum(doc.text in taught for doc in docs):
             method += f" {seen} of them are among the examples, so the scores are too high."
     if not any(c.gold for c in compared):

@@ -16,8 +16,8 @@ from spacy.tokens import Doc
 from torch.nn.functional import normalize
 
 from ..errors import FewshotError
-from ..methods.base import word_vectors
 from ..methods.tuning import split_long
+from ..networks.batching import word_vectors
 from ..pipeline.base import FewshotPipe
 from ..pipeline.docs import BLANK, to_sentence
 from .pipelines import our_tagger
@@ -77,7 +77,7 @@ def _choose(tagger: FewshotPipe, docs: list[Doc], count: int) -> list[int]:
     encoder = tagger.state.network.encoder
     pool = word_vectors(encoder, [to_sentence(doc, ()) for doc in docs])
     shown = word_vectors(
-        encoder, [s for s in split_long(tagger.lesson.support) if s.coverage][:POOL]
+        encoder, [s for s in split_long(tagger.support_set.sentences) if s.coverage][:POOL]
     )
     scores = torch.tensor([score for doc in docs for score in _word_scores(doc)])
     step = 1 + len(scores) // TARGET_WORDS
@@ -98,7 +98,7 @@ def suggest(nlp: Language, texts: Iterable[str], count: int = 30, seed: int = 0)
     if count < 1:
         raise FewshotError(f"count is {count}. Ask for one sentence or more.")
     tagger = our_tagger(nlp)
-    taught = {shown.text for shown in tagger.lesson.examples}
+    taught = {shown.text for shown in tagger.support_set.examples}
     pool = _sample((s for s in _sentences(nlp, texts) if s not in taught), random.Random(seed))
     if not pool:
         raise FewshotError("The text has no sentence that is not already an example.")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from spacy.tokens import Span
 
-from ..pipeline.lesson import Shown
+from ..pipeline.support_set import SupportExample
 
 SURE = 0.75
 
@@ -21,7 +21,7 @@ class Suspect(NamedTuple):
         return f"{self.words!r} {self.problem}: {shorten(self.text, 100)}"
 
 
-def inconsistent_mentions(examples: Sequence[Shown]) -> list[Suspect]:
+def inconsistent_mentions(examples: Sequence[SupportExample]) -> list[Suspect]:
     """Words that one example marks, and another marks differently or not at all."""
     marked: dict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
     for _, sentence in examples:

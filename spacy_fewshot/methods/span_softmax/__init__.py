@@ -1,0 +1,1 @@
+"""Span softmax, the default method: one softmax per span finds and types mentions together."""

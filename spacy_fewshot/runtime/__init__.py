@@ -1,1 +1,0 @@
-"""Checkpoints and the fast inference path. Nothing here imports spaCy."""
