@@ -15,8 +15,10 @@ from .networks.encoder import Encoder
 from .networks.settings import Settings
 from .networks.tensors import pack_tensors, unpack_tensors
 
-FORMAT_VERSION = 2
-SHIPPED = Path(__file__).parent / "pretrained" / "english"
+FORMAT_VERSION = 3
+# The folder of the shipped checkpoints, and the default one.
+PRETRAINED = Path(__file__).parent / "pretrained"
+SHIPPED = PRETRAINED / "english"
 DESCRIPTION, WEIGHTS, TOKENIZER = "network.json", "network.safetensors", "tokenizer.json"
 Files = dict[str, bytes]
 

@@ -8,33 +8,33 @@ from spacy_fewshot import checkpoint
 from spacy_fewshot.data.types import Sentence
 from spacy_fewshot.data.windows import sentence_ends, split
 from spacy_fewshot.errors import FewshotError
-from spacy_fewshot.networks import attention
+from spacy_fewshot.methods.network import Network
+from spacy_fewshot.networks import bert
 from spacy_fewshot.networks.encoder import Encoder
 from spacy_fewshot.networks.prompts import apply_prompt, register_prompt
 from spacy_fewshot.networks.settings import Settings
 
 SENTENCES = [Sentence(tuple(s.split())) for s in ["the cat sat down", "no", "it was red today"]]
 SHAPE = dict(vocab_size=30522, hidden_size=32, num_hidden_layers=2, num_attention_heads=2)
+SHAPE |= dict(intermediate_size=64)
 
 
-@pytest.mark.parametrize("model_type", [*sorted(attention.MODEL_TYPES), "distilbert", "mpnet"])
+@pytest.mark.parametrize("model_type", [*bert.MODEL_TYPES, "electra", "distilbert", "mpnet"])
 @torch.no_grad()
-def test_matches_transformers_on_each_sentence_alone(model_type):
-    config = transformers.AutoConfig.for_model(model_type, **SHAPE)
+def test_matches_transformers_on_each_sentence_alone(model_type, tiny_encoder, tmp_path):
+    config = transformers.AutoConfig.for_model(model_type, **SHAPE, initializer_range=0.3)
     model = transformers.AutoModel.from_config(config).eval()
-    tokenizer = (checkpoint.SHIPPED / checkpoint.TOKENIZER).read_text(encoding="utf-8")
-    encoder = Encoder(model, tokenizer, Settings(word_features=False))
+    model.save_pretrained(tmp_path)
+    transformers.AutoTokenizer.from_pretrained(tiny_encoder).save_pretrained(tmp_path)
+    encoder = Encoder.from_pretrained(str(tmp_path), Settings(word_features=False))
+    assert isinstance(encoder.transformer, bert.Bert) == (model_type in bert.MODEL_TYPES)
+    files = checkpoint.to_files(Network(encoder))
     ids = [[101, *(encoder.pieces(word)[0][0] for word in s.words), 102] for s in SENTENCES]
-    expected = torch.cat([model(torch.tensor([row])).last_hidden_state[0, 1:-1] for row in ids])
-    assert torch.allclose(encoder(SENTENCES), expected, atol=1e-4)
-
-
-@torch.no_grad()
-def test_the_padded_path_agrees(tiny_network, monkeypatch):
-    encoder = tiny_network().encoder
-    unpadded = encoder(SENTENCES, layers=4)
-    monkeypatch.setattr(attention, "MODEL_TYPES", ())
-    assert torch.allclose(encoder(SENTENCES, layers=4), unpadded, atol=1e-4)
+    outputs = [model(torch.tensor([row]), output_hidden_states=True) for row in ids]
+    states = torch.cat([torch.cat(x.hidden_states)[:, 1:-1] for x in outputs], dim=1)
+    for ours in (encoder, checkpoint.from_files(files, "saved").encoder):
+        assert torch.allclose(ours(SENTENCES), states[-1], atol=1e-4)
+        assert torch.allclose(ours(SENTENCES, layers=2), states[-2:].mean(0), atol=1e-4)
 
 
 @given(st.lists(st.tuples(st.integers(1, 12), st.sampled_from("aaaaaaaaaaaa.")), max_size=120))

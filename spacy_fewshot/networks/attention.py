@@ -1,8 +1,10 @@
-"""Attention over sequences laid end to end, registered with transformers.
+"""Attention over sequences laid end to end.
 
 Without padding, a sequence's result does not depend on its batch, and no time is spent on pads.
 """
 
+from collections.abc import Callable
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -10,62 +12,39 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-NAME = "spacy_fewshot_unpadded"
-# Encoders with learned absolute positions, which only need `position_ids` to be told apart.
-MODEL_TYPES = frozenset({"bert", "roberta", "xlm-roberta", "electra"})
+# Queries, keys and values [pieces, heads, size] and a dropout rate, to [pieces, heads, size].
+Attend = Callable[[Tensor, Tensor, Tensor, float], Tensor]
 
 
-def available(model_type: str, device: torch.device) -> bool:
-    if device.type == "cuda":  # flash attention needs Ampere or later
-        return model_type in MODEL_TYPES and torch.cuda.get_device_capability(device) >= (8, 0)
-    return model_type in MODEL_TYPES and device.type == "cpu"
-
-
-def arguments(lengths: np.ndarray, device: torch.device) -> dict[str, Any]:
-    """What `attend` needs to tell sequences of these lengths apart."""
-    if device.type == "cuda":
+def over(lengths: np.ndarray, device: torch.device) -> Attend:
+    """Attention that stays within each of the sequences of these lengths."""
+    if device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0):  # Ampere
         bounds = torch.as_tensor(np.append(0, lengths.cumsum()), dtype=torch.int32, device=device)
-        return {"bounds": bounds, "longest": int(lengths.max())}
-    return {"runs": [(length, len(list(run))) for length, run in groupby(lengths.tolist())]}
+        return partial(_flash, bounds, int(lengths.max()))
+    return partial(_by_runs, [(n, len(list(run))) for n, run in groupby(lengths.tolist())])
 
 
-def attend(
-    module: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: Any, **options: Any
-) -> tuple[Tensor, None]:
-    """Inputs are [1, heads, pieces, size]."""
-    inputs = [x.squeeze(0).transpose(0, 1) for x in (query, key, value)]
-    return (_on_gpu if query.is_cuda else _on_cpu)(inputs, **options)[None], None
-
-
-def _on_gpu(
-    inputs: list[Tensor], *, bounds: Tensor, longest: int, scaling: float | None = None, **_: Any
+def _flash(
+    bounds: Tensor, longest: int, query: Tensor, key: Tensor, value: Tensor, dropout: float
 ) -> Any:
     """This kernel has no dropout on the attention weights."""
     from torch.nn.attention.varlen import varlen_attn
 
-    query, key, value = inputs
-    return varlen_attn(query, key, value, bounds, bounds, longest, longest, scale=scaling)
+    return varlen_attn(query, key, value, bounds, bounds, longest, longest)
 
 
-def _on_cpu(
-    inputs: list[Tensor],
-    *,
-    runs: list[tuple[int, int]],
-    dropout: float = 0.0,
-    scaling: float | None = None,
-    **_: Any,
+def _by_runs(
+    runs: list[tuple[int, int]], query: Tensor, key: Tensor, value: Tensor, dropout: float
 ) -> Tensor:
     """`runs` is (length, count) of equal-length sequences."""
-    heads, size = inputs[0].shape[1:]
+    heads, size = query.shape[1:]
     sizes = [length * count for length, count in runs]
     # On short sequences the CPU's attention kernel is several times faster in float32.
-    by_run = (x.float().split(sizes) for x in inputs)
+    by_run = (x.float().split(sizes) for x in (query, key, value))
     outputs = []
     with torch.autocast("cpu", enabled=False):
         for (length, count), *parts in zip(runs, *by_run, strict=True):
             q, k, v = (x.view(count, length, heads, size).transpose(1, 2) for x in parts)
-            mixed = nn.functional.scaled_dot_product_attention(
-                q, k, v, dropout_p=dropout, scale=scaling
-            )
+            mixed = nn.functional.scaled_dot_product_attention(q, k, v, dropout_p=dropout)
             outputs.append(mixed.transpose(1, 2).reshape(count * length, heads, size))
     return torch.cat(outputs)

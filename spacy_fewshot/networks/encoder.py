@@ -1,7 +1,7 @@
 """The one encoder: sentences of any length in, one vector a word out."""
 
-import json
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,10 @@ from torch import Tensor, nn
 
 from ..data.types import Sentence
 from ..errors import FewshotError
-from . import attention
-from .inputs import GAP_FEATURES, EncoderInput, InputBuilder, Prompt, ranges
-from .layers import ROW_MULTIPLE, mixed_precision
+from . import hugging_face
+from .bert import Bert, is_bert
+from .inputs import GAP_FEATURES, EncoderInput, InputBuilder, Prompt
+from .layers import mixed_precision
 from .pieces import SHAPES, Pieces
 from .settings import Settings
 
@@ -25,9 +26,13 @@ class Encoder(nn.Module):
         self.transformer = transformer
         self.pieces = Pieces(tokenizer_json)
         self.settings = settings
-        self.size: int = transformer.config.hidden_size
-        if getattr(transformer, "pooler", None) is not None:
-            transformer.pooler = None
+        self.config = hugging_face.config_of(transformer)
+        # Other architectures have their own words for these, which their config objects translate.
+        shape = (
+            SimpleNamespace(**self.config) if isinstance(transformer, Bert) else transformer.config
+        )
+        self.size: int = shape.hidden_size
+        self.max_pieces: int = shape.max_position_embeddings - 2
         embeddings = transformer.get_input_embeddings().requires_grad_(False)
         if settings.word_features:
             self.shapes = nn.Parameter(torch.zeros(SHAPES, embeddings.embedding_dim))
@@ -38,26 +43,16 @@ class Encoder(nn.Module):
 
     @classmethod
     def from_pretrained(cls, name: str, settings: Settings) -> "Encoder":
-        from transformers import AutoModel, AutoTokenizer
-
-        tokenizer = AutoTokenizer.from_pretrained(name).backend_tokenizer
-        return cls(AutoModel.from_pretrained(name, dtype="float32"), tokenizer.to_str(), settings)
+        """The one way to import a Hugging Face encoder, by its name or folder."""
+        return cls(*hugging_face.load(name), settings)
 
     @classmethod
     def from_config(
         cls, config: dict[str, Any], tokenizer_json: str, settings: Settings
     ) -> "Encoder":
         """An encoder of the right shape, whose weights are still to be loaded."""
-        from transformers import AutoConfig, AutoModel
-        from transformers.initialization import no_init_weights
-
-        with no_init_weights():
-            transformer = AutoModel.from_config(AutoConfig.for_model(**config), dtype="float32")
+        transformer = Bert(config) if is_bert(config) else hugging_face.build(config)
         return cls(transformer, tokenizer_json, settings)
-
-    @property
-    def config(self) -> dict[str, Any]:
-        return json.loads(self.transformer.config.to_json_string())
 
     @property
     def device(self) -> torch.device:
@@ -82,7 +77,7 @@ class Encoder(nn.Module):
         return self.encode(self.input_builder(sentences, prompts), layers)
 
     def encode(self, inputs: EncoderInput, layers: int = 1) -> Tensor:
-        lengths, limit = inputs.lengths, self.transformer.config.max_position_embeddings - 2
+        lengths, limit = inputs.lengths, self.max_pieces
         if not len(lengths):
             return torch.zeros(0, self.size, device=self.device)
         if lengths.max() > limit:
@@ -109,46 +104,12 @@ class Encoder(nn.Module):
             embedded = static + nn.functional.embedding(shapes, self.shapes)
         if self.settings.raw_text:
             embedded = embedded + nn.functional.embedding(gaps, self.gaps)
-        unpadded = attention.available(self.transformer.config.model_type, ids.device)
-        arguments = (self._unpadded if unpadded else self._padded)(embedded, lengths)
         with mixed_precision(ids.device):
-            output = self.transformer(**arguments, output_hidden_states=layers > 1)
-        hidden = output.last_hidden_state
-        if layers > 1:
-            hidden = torch.stack(output.hidden_states[-layers:]).mean(0)
-        hidden = (
-            hidden[0, : len(ids)] if unpadded else hidden[arguments["attention_mask"]]
-        ).float()
+            if isinstance(self.transformer, Bert):
+                hidden = self.transformer(embedded, lengths, layers).float()
+            else:
+                hidden = hugging_face.run(self.transformer, embedded, lengths, layers).float()
         if self.settings.word_features:
             lexical = self.lexical * nn.functional.layer_norm(static, static.shape[1:])
             hidden = hidden + nn.functional.pad(lexical, (0, self.size - static.shape[1]))
         return hidden
-
-    def _unpadded(self, embedded: Tensor, lengths: np.ndarray) -> dict[str, Any]:
-        if self.transformer.config._attn_implementation != attention.NAME:
-            self._use_attention(attention.NAME)
-        first = getattr(self.transformer.embeddings, "padding_idx", -1) + 1  # RoBERTa's offset
-        if torch.is_grad_enabled() and (filler := -len(embedded) % ROW_MULTIPLE):
-            embedded = nn.functional.pad(embedded, (0, 0, 0, filler))
-            lengths = np.append(lengths, [1] * filler)
-        positions = self._tensor(ranges(np.full_like(lengths, first), lengths))[None]
-        return {
-            "inputs_embeds": embedded[None],
-            "position_ids": positions,
-            "token_type_ids": torch.zeros_like(positions),
-            **attention.arguments(lengths, embedded.device),
-        }
-
-    def _padded(self, embedded: Tensor, lengths: np.ndarray) -> dict[str, Any]:
-        if self.transformer.config._attn_implementation == attention.NAME:
-            self._use_attention("sdpa")
-        mask = self._tensor(np.arange(lengths.max()) < lengths[:, None]).bool()
-        padded = embedded.new_zeros(*mask.shape, embedded.shape[1])
-        padded[mask] = embedded
-        return {"inputs_embeds": padded, "attention_mask": mask}
-
-    def _use_attention(self, name: str) -> None:
-        from transformers import AttentionInterface
-
-        AttentionInterface.register(attention.NAME, attention.attend)
-        self.transformer.config._attn_implementation = name
