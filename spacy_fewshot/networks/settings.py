@@ -79,6 +79,14 @@ class LossWeights:
     contrastive: float = 0.0  # ProML
     # The paper's recognizers train on support sets only.
     boundaries_on_query: bool = True
+    # The share of true mentions that the recognizer's hard loss takes to be unmarked.
+    unknown_share: float = 0.0
+    # Multiplies the teacher's logits. At 2, the soft loss is least at the teacher's own.
+    teacher_scale: float = 1.0
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.unknown_share < 1:
+            raise FewshotError(f"unknown_share is {self.unknown_share}; give 0 or more, under 1.")
 
     def apply(self, losses: Mapping[str, Any]) -> dict[str, Any]:
         """The losses that have a weight, times that weight."""

@@ -1,6 +1,10 @@
 """ProML, of Chen, Zheng and Yang (2023): a word takes the tag of its nearest support words.
 
-Departure: a large support set is thinned, so that tagging stays quick.
+Departures:
+- A tag's distance is the mean over its `neighbours` nearest words. The paper has one.
+- A large support set is thinned, so that tagging stays quick.
+- Spans have scores and a threshold. At 0, as in the configs, every span is kept.
+- In partly labelled examples, unmarked words that look like a label are left out.
 """
 
 import random

@@ -1,8 +1,11 @@
 """Prompt-ProtoNet of Ji and Kong (2024), stage 3: a candidate span takes the label of the nearest
 specific prototype within a radius.
 
-Departure: its score is multiplied by the recognizer's, since a classifier alone cannot tell which
-of two overlapping candidates has the right extent.
+Departures:
+- Its score is multiplied by the recognizer's, since a classifier alone cannot tell which of two
+  overlapping candidates has the right extent.
+- The configs' `radius` rejects nothing. The paper's 5 belongs to its scale of embeddings, and on
+  ours rejects every span.
 """
 
 from collections.abc import Collection, Sequence

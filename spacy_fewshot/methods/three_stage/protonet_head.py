@@ -1,6 +1,10 @@
 """Prompt-ProtoNet, of Ji and Kong (2024), section 4.4: two semantic spaces and a bridge.
 
-Departure: a label with no example takes its general prototype across the bridge.
+Departures:
+- A label with no example takes its general prototype across the bridge.
+- A general prototype is the mean over all support sentences, since each has every name in its
+  prompt. Equation 7 counts K.
+- The three MLPs, whose shape the paper leaves open, are residual and start as the identity.
 """
 
 from collections.abc import Sequence

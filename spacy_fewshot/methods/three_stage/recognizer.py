@@ -1,7 +1,12 @@
 """The span recognizer of Ji and Kong (2024), stages 1 and 2: it finds spans and gives no type.
 
-At test time a copy is tuned on the support set (section 4.5). Departure: that tuning swaps
-mentions between the examples and hides a few words.
+At test time a copy is tuned on the support set (section 4.5).
+
+Departures:
+- That tuning swaps mentions between the examples and hides a few words. Its steps and rate are
+  ours, since the paper gives none.
+- The least score of a candidate is `span_threshold`, where the paper has 0.5.
+- Two switches change the losses, and are off by default: `unknown_share` and `teacher_scale`.
 """
 
 import random
@@ -92,9 +97,10 @@ class SpanRecognizer(Method[RecognizerState]):
         sentences = [sentence for part in parts for sentence in part]
         grid = self.network.grid(sentences)
         scores = _scores(self.network, sentences, grid)
-        losses = {"hard": hard_losses(scores, grid, Targets.of(sentences)).mean()}
+        hard = hard_losses(scores, grid, Targets.of(sentences), weights.unknown_share)
+        losses = {"hard": hard.mean()}
         if self.teacher is not None:
             with torch.no_grad():
-                teacher_scores = _scores(self.teacher, sentences, grid)
+                teacher_scores = weights.teacher_scale * _scores(self.teacher, sentences, grid)
             losses["soft"] = soft_losses(scores, teacher_scores, grid).mean()
         return losses
