@@ -28,11 +28,15 @@ class Record:
     exported: bool = field(default=False, compare=False)
     # The file's own tokens, where it has them.
     sentence: Sentence | None = field(default=None, compare=False)
+    # For each value that occurs several times, its places. At least one of them is a mention.
+    alternatives: tuple[tuple[Mark, ...], ...] = ()
 
     def to_json(self) -> dict:
         record: dict = {"text": self.text, "spans": [mark._asdict() for mark in self.marks]}
         if self.unknown:
             record["unknown"] = [list(pair) for pair in self.unknown]
+        if self.alternatives:
+            record["alternatives"] = [[m._asdict() for m in marks] for marks in self.alternatives]
         return record
 
 

@@ -10,9 +10,10 @@ from spacy.vocab import Vocab
 
 from ..data import formats
 from ..data.formats.files import Skips, read_bytes
+from ..data.labels import Labels
 from ..data.records import Record
 from ..errors import FewshotError
-from .alignment import to_docs
+from .alignment import checked, to_docs
 from .docs import gold_spans, missing_tokens, to_record
 
 Examples = Iterable[object] | str | Path
@@ -61,12 +62,22 @@ def read_records(examples: Examples) -> list[Record]:
     ]
 
 
-def read_docs(examples: Examples, make_doc: Callable[[str], Doc]) -> list[Doc]:
-    """The examples on the tokens that `make_doc` gives."""
+def read_examples(
+    examples: Examples,
+    make_doc: Callable[[str], Doc],
+    labels: Labels | None = None,
+    text_column: str | None = None,
+) -> list[Record]:
+    """Checked records, whose marks are trimmed and lie on the user's exact characters."""
     records = read_records(examples)
     if (size := sum(len(record.text) for record in records)) > MAX_CHARACTERS:
         raise FewshotError(
             f"The examples have {size:,} characters, and the limit is {MAX_CHARACTERS:,}. "
             "With this much data, use `spacy train`."
         )
-    return to_docs(records, make_doc)
+    return checked(records, make_doc)
+
+
+def read_docs(examples: Examples, make_doc: Callable[[str], Doc]) -> list[Doc]:
+    """The examples on the tokens that `make_doc` gives, split where a mark ends inside one."""
+    return to_docs(read_examples(examples, make_doc), make_doc)

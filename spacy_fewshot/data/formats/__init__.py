@@ -7,17 +7,13 @@ from pathlib import Path
 from ...errors import FewshotError
 from ..records import Record
 from . import brat, conll, inline, json_rows
-from .files import Skips, numbered_lines, read_text
+from .files import Skips, numbered_lines, read_text, suffix
 
 JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 COLUMN_SUFFIXES = {".conll", ".conllu", ".tsv", ".iob", ".iob2", ".bio"}
 TEXT_SUFFIXES = {".txt", ".text", ".md"}
 KNOWN_SUFFIXES = {".spacy", ".ann", *JSON_SUFFIXES, *COLUMN_SUFFIXES, *TEXT_SUFFIXES}
 TABLE_SUFFIXES = {".csv", ".xls", ".xlsx", ".ods"}
-
-
-def suffix(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def find_files(path: Path) -> list[Path]:

@@ -2,24 +2,41 @@
 
 import io
 import warnings
-from collections import defaultdict
+import zlib
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from ...errors import FewshotError, FewshotWarning
 from ..corpus import open_bytes
 
 MAX_FILE_BYTES = 256 * 2**20
+MAX_LINE_CHARACTERS = 20_000_000
 LISTED = 5
+# Up to this share of a file's rows may be bad. More than that has a cause that the user must mend.
+BAD_SHARE = 0.15
+# A file that someone typed has fewer rows than this, and each of its mistakes is an error.
+LARGE_FILE_ROWS = 40
+
+
+def suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+@contextmanager
+def reading(source: object) -> Iterator[None]:
+    """Turns a missing, locked, cut or corrupt file into one clear error."""
+    try:
+        yield
+    except (OSError, EOFError, zlib.error) as error:
+        raise FewshotError(f"{source} cannot be read: {error}") from error
 
 
 def read_bytes(path: Path) -> bytes:
-    try:
-        with open_bytes(path) as file:
-            fits = path.stat().st_size <= MAX_FILE_BYTES
-            data = file.read(MAX_FILE_BYTES + 1) if fits else b""
-    except (OSError, EOFError) as error:
-        raise FewshotError(f"{path} cannot be read: {error}") from error
+    with reading(path), open_bytes(path) as file:
+        fits = path.stat().st_size <= MAX_FILE_BYTES
+        data = file.read(MAX_FILE_BYTES + 1) if fits else b""
     if not fits or len(data) > MAX_FILE_BYTES:
         raise FewshotError(f"{path} is over the limit of {MAX_FILE_BYTES // 2**20} MB. Split it.")
     return data
@@ -43,25 +60,69 @@ def read_text(path: Path) -> str:
     return decode(read_bytes(path), path)
 
 
+def stream_lines(path: Path) -> Iterator[str]:
+    """The lines of a file of any size, with their ends."""
+    # Latin-1 keeps each byte as it is, so that `decode` can name the line of a bad one.
+    with reading(path), io.TextIOWrapper(open_bytes(path), "latin-1", newline="") as file:
+        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS), ""), 1):
+            if len(line) == MAX_LINE_CHARACTERS:
+                raise FewshotError(f"{path}, line {number} is over {len(line):,} bytes. Split it.")
+            yield decode(line.encode("latin-1"), path, number)
+
+
 def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
     return enumerate((line.rstrip("\n") for line in io.StringIO(text, newline=None)), 1)
 
 
+def are_slips(bad: int, total: int, rows: int, exported: bool) -> bool:
+    """Whether the bad items are few enough to be skipped, and not to refuse the rest."""
+    return not bad or (bad <= BAD_SHARE * total and (exported or rows >= LARGE_FILE_ROWS))
+
+
 class Skips:
-    """What a reader left out, by reason."""
+    """What a reader left out or mended, by reason, and the rows that it could not read."""
 
     def __init__(self, source: object) -> None:
         self.source = str(source)
+        self.counts: Counter[str] = Counter()
         self.places: dict[str, list[str]] = defaultdict(list)
+        self.faults: list[str] = []
+        self.rows = 0
+
+    def _note(self, what: str, where: str) -> None:
+        self.counts[what] += 1
+        if self.counts[what] <= LISTED:
+            self.places[what].append(where.removeprefix(f"{self.source}, "))
 
     def add(self, reason: str, where: str) -> None:
-        self.places[reason].append(where.removeprefix(f"{self.source}, "))
+        self._note(f"skipped {reason}", where)
 
-    def report(self) -> None:
+    def mend(self, reason: str, where: str) -> None:
+        self._note(f"mended {reason}", where)
+
+    @contextmanager
+    def row(self) -> Iterator[None]:
+        """Reads one row of many. If it is bad, `report` decides whether the file is."""
+        self.rows += 1
+        try:
+            yield
+        except FewshotError as error:
+            self.faults.append(str(error))
+
+    def report(self, exported: bool = False) -> None:
+        if not are_slips(len(self.faults), self.rows, self.rows, exported):
+            count = f"{self.source}: {len(self.faults)} of {self.rows} rows cannot be read."
+            raise FewshotError(listing(count, self.faults) if self.faults[1:] else self.faults[0])
         parts = [
-            f"{reason}: {len(found)} ({'; '.join(found[:LISTED])}{'; …' * (len(found) > LISTED)})"
-            for reason, found in self.places.items()
+            f"{what}: {count} ({'; '.join(self.places[what])}{'; …' * (count > LISTED)})"
+            for what, count in self.counts.items()
         ]
+        if self.faults:
+            parts.append(listing(f"skipped bad rows: {len(self.faults)}", self.faults))
         if parts:
-            message = f"{self.source}: skipped " + ", and ".join(parts)
-            warnings.warn(message, FewshotWarning, stacklevel=2)
+            warnings.warn(f"{self.source}: " + ", and ".join(parts), FewshotWarning, stacklevel=2)
+
+
+def listing(title: str, notes: list[str], most: int = LISTED) -> str:
+    more = [f"and {len(notes) - most} more"] * (len(notes) > most)
+    return "\n  ".join([title, *notes[:most], *more])

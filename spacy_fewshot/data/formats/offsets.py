@@ -4,11 +4,39 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, product
 
+import regex
+
 from ...errors import FewshotError
 from ..records import Mark
+from ..words import BY_CHARACTER
 
 # A mark, the words that its file quotes for it if any, and where it stands.
 Quoted = tuple[Mark, str | None, str]
+BLANK = regex.compile(r"[\s\p{Cc}\p{Cf}]")
+LETTER = rf"[[\p{{L}}\p{{M}}]--[\p{{Variation_Selector}}\u20e3{BY_CHARACTER}]]"
+INSIDE_A_WORD = regex.compile(rf"\d\d|(?!\p{{Ll}}\p{{Lu}}){LETTER}{{2}}", regex.VERSION1)
+
+
+def cuts_a_word(text: str, at: int) -> bool:
+    """Whether `at` lies between two letters or two digits of what anyone would call one word."""
+    return at > 0 and INSIDE_A_WORD.match(text[at - 1 : at + 1]) is not None
+
+
+def whole_words(text: str, start: int, end: int) -> tuple[int, int]:
+    while cuts_a_word(text, start):
+        start -= 1
+    while cuts_a_word(text, end):
+        end += 1
+    return start, end
+
+
+def trimmed(text: str, mark: Mark) -> Mark:
+    start, end, label = mark
+    while start < end and BLANK.match(text[start]):
+        start += 1
+    while start < end and BLANK.match(text[end - 1]):
+        end -= 1
+    return Mark(start, end, label)
 
 
 def _countings(text: str) -> Iterator[Callable[[int], int]]:
