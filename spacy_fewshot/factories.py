@@ -10,13 +10,14 @@ from spacy.training import Example
 from spacy.util import registry
 from thinc.api import Model
 
-from .pipeline.annotations import STOCK_LABELS, read_score
+from .pipeline.annotations import STOCK_LABELS, read_chars, read_score
 from .pipeline.options import Options
 
 if TYPE_CHECKING:
     from .pipeline.base import FewshotPipe
 
 Span.set_extension("fewshot_score", getter=read_score, force=True)
+Span.set_extension("fewshot_chars", getter=read_chars, force=True)
 
 Examples = list[Any] | str | None
 Labels = list[str] | dict[str, str] | None

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from spacy.tokens import Doc, Span, SpanGroup
 
@@ -31,18 +31,29 @@ def write_group(doc: Doc, key: str, found: Sequence[Scored]) -> None:
     doc.spans[key] = SpanGroup(doc, name=key, spans=spans, attrs=attrs)
 
 
-def read_score(span: Span) -> float | None:
-    """The getter of `span._.fewshot_score`. Characters are compared, so merging tokens is safe."""
+def _lookup(span: Span, name: str) -> Any:
+    """What our groups hold on a span. Characters are compared, so merging tokens is safe."""
     extent = (span.start_char, span.end_char)
     for group in reversed(list(span.doc.spans.values())):
-        if not group.attrs.get("fewshot") or len(group) != len(group.attrs["scores"]):
+        if not group.attrs.get("fewshot") or len(group) != len(group.attrs.get(name, ())):
             continue
         i = bisect_left(group, extent, key=lambda s: (s.start_char, s.end_char))
         while i < len(group) and (group[i].start_char, group[i].end_char) == extent:
             if group[i].label == span.label:
-                return group.attrs["scores"][i]
+                return group.attrs[name][i]
             i += 1
     return None
+
+
+def read_score(span: Span) -> float | None:
+    """The getter of `span._.fewshot_score`."""
+    return _lookup(span, "scores")
+
+
+def read_chars(span: Span) -> tuple[int, int]:
+    """The getter of `span._.fewshot_chars`. A span that is not ours has its tokens' range."""
+    start, end = _lookup(span, "chars") or (span.start_char, span.end_char)
+    return start, end
 
 
 def _blocked(doc: Doc) -> list[Span]:
