@@ -4,6 +4,7 @@ description: >
   assets/; docs/training.md shows how to point the variables at real data and a GPU.
 
 vars:
+  # Paths may have spaces. Write them with forward slashes, on Windows too.
   # Labelled sentences in any format that we read, or published episode files.
   train: "assets/sample/train.txt"
   dev: "assets/sample/dev.txt"
@@ -20,7 +21,7 @@ vars:
   eval_frequency: 30
   tune_steps: 20
   gpu_id: -1
-  # Runs with different names keep their corpora, pipelines and metrics apart.
+  # One word. Runs with different names keep their corpora, pipelines and metrics apart.
   run: "sample"
   version: "0.1.0"
   few_nerd: "few-nerd"
@@ -40,19 +41,20 @@ workflows:
   train: [convert, teacher, student, classifier, proml, assemble]
   all: [convert, teacher, student, classifier, proml, assemble, evaluate, package]
 
+# Commands with quoted paths go through spacy_fewshot.unquote, since Windows keeps the quotes.
 commands:
   - name: convert
     help: "Convert or sample episodes into DocBins"
     script:
       - >-
-        python -m spacy_fewshot convert '${vars.train}' corpus/${vars.run}/train --episodes
-        --ways ${vars.ways} --shots ${vars.shots} --count ${vars.train_episodes} --names '${vars.names}'
+        python -m spacy_fewshot.unquote spacy_fewshot convert "${vars.train}" corpus/${vars.run}/train --episodes
+        --ways ${vars.ways} --shots ${vars.shots} --count ${vars.train_episodes} --names "${vars.names}"
       - >-
-        python -m spacy_fewshot convert '${vars.dev}' corpus/${vars.run}/dev --episodes
-        --ways ${vars.ways} --shots ${vars.shots} --count ${vars.dev_episodes} --names '${vars.names}'
+        python -m spacy_fewshot.unquote spacy_fewshot convert "${vars.dev}" corpus/${vars.run}/dev --episodes
+        --ways ${vars.ways} --shots ${vars.shots} --count ${vars.dev_episodes} --names "${vars.names}"
       - >-
-        python -m spacy_fewshot convert '${vars.test}' corpus/${vars.run}/test --episodes
-        --ways ${vars.ways} --shots ${vars.shots} --count ${vars.test_episodes} --names '${vars.names}'
+        python -m spacy_fewshot.unquote spacy_fewshot convert "${vars.test}" corpus/${vars.run}/test --episodes
+        --ways ${vars.ways} --shots ${vars.shots} --count ${vars.test_episodes} --names "${vars.names}"
     # The "/." stops the interpolation from joining bare variables into one string.
     deps: ["${vars.train}/.", "${vars.dev}/.", "${vars.test}/.", "${vars.names}/."]
     outputs: ["corpus/${vars.run}"]
@@ -61,8 +63,8 @@ commands:
     help: "Train the teacher span recognizer"
     script:
       - >-
-        python -m spacy train ${vars.configs}/teacher.cfg --output training/${vars.run}/teacher
-        --paths.train corpus/${vars.run}/train --paths.dev corpus/${vars.run}/dev --paths.encoder '${vars.encoder}'
+        python -m spacy_fewshot.unquote spacy train "${vars.configs}/teacher.cfg" --output training/${vars.run}/teacher
+        --paths.train corpus/${vars.run}/train --paths.dev corpus/${vars.run}/dev --paths.encoder "${vars.encoder}"
         --training.max_steps ${vars.steps} --training.eval_frequency ${vars.eval_frequency} --gpu-id ${vars.gpu_id}
     deps: ["${vars.configs}/teacher.cfg", "corpus/${vars.run}/train", "corpus/${vars.run}/dev"]
     outputs: ["training/${vars.run}/teacher/model-best"]
@@ -71,8 +73,8 @@ commands:
     help: "Train the student span recognizer"
     script:
       - >-
-        python -m spacy train ${vars.configs}/student.cfg --output training/${vars.run}/student
-        --paths.train corpus/${vars.run}/train --paths.dev corpus/${vars.run}/dev --paths.encoder '${vars.encoder}'
+        python -m spacy_fewshot.unquote spacy train "${vars.configs}/student.cfg" --output training/${vars.run}/student
+        --paths.train corpus/${vars.run}/train --paths.dev corpus/${vars.run}/dev --paths.encoder "${vars.encoder}"
         --training.max_steps ${vars.steps} --training.eval_frequency ${vars.eval_frequency} --gpu-id ${vars.gpu_id}
         --paths.teacher training/${vars.run}/teacher/model-best
     deps: ["${vars.configs}/student.cfg", "corpus/${vars.run}/train", "corpus/${vars.run}/dev", "training/${vars.run}/teacher/model-best"]
@@ -82,8 +84,8 @@ commands:
     help: "Train Prompt-ProtoNet"
     script:
       - >-
-        python -m spacy train ${vars.configs}/classifier.cfg --output training/${vars.run}/classifier
-        --paths.train corpus/${vars.run}/train --paths.dev corpus/${vars.run}/dev --paths.encoder '${vars.encoder}'
+        python -m spacy_fewshot.unquote spacy train "${vars.configs}/classifier.cfg" --output training/${vars.run}/classifier
+        --paths.train corpus/${vars.run}/train --paths.dev corpus/${vars.run}/dev --paths.encoder "${vars.encoder}"
         --training.max_steps ${vars.steps} --training.eval_frequency ${vars.eval_frequency} --gpu-id ${vars.gpu_id}
     deps: ["${vars.configs}/classifier.cfg", "corpus/${vars.run}/train", "corpus/${vars.run}/dev"]
     outputs: ["training/${vars.run}/classifier/model-best"]
@@ -92,8 +94,8 @@ commands:
     help: "Train ProML"
     script:
       - >-
-        python -m spacy train ${vars.configs}/proml.cfg --output training/${vars.run}/proml
-        --paths.train corpus/${vars.run}/train --paths.dev corpus/${vars.run}/dev --paths.encoder '${vars.encoder}'
+        python -m spacy_fewshot.unquote spacy train "${vars.configs}/proml.cfg" --output training/${vars.run}/proml
+        --paths.train corpus/${vars.run}/train --paths.dev corpus/${vars.run}/dev --paths.encoder "${vars.encoder}"
         --training.max_steps ${vars.steps} --training.eval_frequency ${vars.eval_frequency} --gpu-id ${vars.gpu_id}
     deps: ["${vars.configs}/proml.cfg", "corpus/${vars.run}/train", "corpus/${vars.run}/dev"]
     outputs: ["training/${vars.run}/proml/model-best"]
@@ -131,16 +133,16 @@ commands:
     help: "Train and score both papers' Few-NERD rows and ablations; run again to resume"
     script:
       - >-
-        python -m benchmarks.papers few-nerd '${vars.few_nerd}' training/few-nerd metrics/few-nerd.jsonl
+        python -m spacy_fewshot.unquote benchmarks.papers few-nerd "${vars.few_nerd}" training/few-nerd metrics/few-nerd.jsonl
         --gpu-id ${vars.gpu_id}
     deps: ["${vars.few_nerd}/."]
     no_skip: true
 
   - name: pretrain
-    help: "Train a checkpoint like the shipped one into training/pretrain; run again to resume"
+    help: "Train a checkpoint on the shipped one's encoder into training/pretrain; run again to resume"
     script:
       - >-
-        python -m spacy_fewshot pretrain '${vars.pretrain_data}' training/pretrain
-        --steps ${vars.pretrain_steps} --encoder '${vars.encoder}' --device ${vars.pretrain_device}
+        python -m spacy_fewshot.unquote spacy_fewshot pretrain "${vars.pretrain_data}" training/pretrain
+        --steps ${vars.pretrain_steps} --device ${vars.pretrain_device}
     deps: ["${vars.pretrain_data}/.", "configs/mixture.json"]
     no_skip: true
