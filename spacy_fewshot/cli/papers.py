@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
+from ..outputs import output_file, protecting
 from .workbench import Names, Output
 
 app = Typer(help="The two papers' systems and protocols.", no_args_is_help=True)
@@ -24,8 +25,6 @@ def _load(pipeline: str, gpu_id: int) -> Any:
 
 
 def _report(scores: dict[str, Any], output: Path | None) -> None:
-    from ..workbench.writing import output_file
-
     print(json.dumps(scores))
     if output:
         with output_file(output) as file:
@@ -48,10 +47,9 @@ def assemble(
 
     given = {"radius": radius, "neighbours": neighbours}
     settings = {key: value for key, value in given.items() if value is not None}
-    save(
-        systems.assemble(recognizer, classifier, proml, tune_steps=tune_steps, settings=settings),
-        output,
-    )
+    stages = (recognizer, classifier, proml)
+    with protecting(*stages, output=output):
+        save(systems.assemble(*stages, tune_steps=tune_steps, settings=settings), output)
 
 
 @app.command()
@@ -68,8 +66,9 @@ def episodes(
     from ..papers.protocols import evaluate_episodes
     from ..pipeline.docbins import load_episodes
 
-    chosen = islice(load_episodes(source, read_names(names)), count)
-    _report(evaluate_episodes(_load(pipeline, gpu_id), chosen), output)
+    with protecting(pipeline, source, names, output=output):
+        chosen = islice(load_episodes(source, read_names(names)), count)
+        _report(evaluate_episodes(_load(pipeline, gpu_id), chosen), output)
 
 
 @app.command()
@@ -90,10 +89,13 @@ def low_resource(
     from ..papers.protocols import evaluate_low_resource
     from ..workbench.conversion import labelled_sentences
 
-    parts = [labelled_sentences(path) for path in (pool, test)]
-    parts = [select_labels(part, only.split(","), keep=True) if only else part for part in parts]
-    nlp = _load(pipeline, gpu_id)
-    _report(evaluate_low_resource(nlp, parts[0], parts[1], shots, runs, read_names(names)), output)
+    with protecting(pipeline, pool, test, names, output=output):
+        parts = [labelled_sentences(path) for path in (pool, test)]
+        if only:
+            parts = [select_labels(part, only.split(","), keep=True) for part in parts]
+        nlp = _load(pipeline, gpu_id)
+        scores = evaluate_low_resource(nlp, parts[0], parts[1], shots, runs, read_names(names))
+        _report(scores, output)
 
 
 Data = Annotated[Path, Argument(help="A folder of tokenised, labelled JSONL files.")]

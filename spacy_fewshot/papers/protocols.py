@@ -48,9 +48,16 @@ def count_episode(nlp: Language, episode: Episode) -> Counter[str]:
     return counts
 
 
+def count_episodes(nlp: Language, episodes: Iterable[Episode]) -> list[Counter[str]]:
+    return [count_episode(nlp, e) for e in tqdm(episodes, "Episodes", disable=None, leave=False)]
+
+
 def evaluate_episodes(nlp: Language, episodes: Iterable[Episode]) -> Scores:
+    return summarise(count_episodes(nlp, episodes))
+
+
+def summarise(rows: Sequence[Counter[str]]) -> Scores:
     """`f1` pools all episodes, as Few-NERD does. `mean_f1` is Cross-DataSet's mean over them."""
-    rows = [count_episode(nlp, e) for e in tqdm(episodes, "Episodes", disable=None, leave=False)]
     if not rows:
         raise FewshotError("There is no episode to score.")
     counts = np.array([[row["hits"], row["found"], row["gold"]] for row in rows])
