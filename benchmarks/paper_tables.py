@@ -19,6 +19,8 @@ ABLATIONS = {
     "no_soft": "no soft labels (the teacher, tuned)",
     "no_prompt": "no prompt",
     "neither": "neither",
+    "doubled": "doubled teacher logits",
+    "partly_unknown": "the teacher, with unmarked spans partly unknown",
     "untuned": "no support tuning",
     "untuned_no_soft": "no support tuning, no soft labels",
     "gold_spans": "Prompt-ProtoNet on gold spans",

@@ -1,60 +1,118 @@
 """The papers' protocols on their official episodes. What is finished is never run again."""
 
+import json
+from collections import Counter
+from collections.abc import Sequence
 from functools import partial
 from itertools import islice, product
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
+import numpy as np
 import spacy
 import typer
-from spacy.language import Language
 
-from spacy_fewshot.data.corpus import json_lines, read_sentences
+from spacy_fewshot.data.corpus import read_sentences
 from spacy_fewshot.data.episode_files import read_episodes, read_names
-from spacy_fewshot.papers.protocols import evaluate_episodes, evaluate_low_resource
+from spacy_fewshot.outputs import output_file
+from spacy_fewshot.papers.protocols import (
+    count_episodes,
+    evaluate_episodes,
+    evaluate_low_resource,
+    summarise,
+)
 from spacy_fewshot.papers.systems import assemble
+from spacy_fewshot.scores import f1
 
-from .results import ROOT, Results, Row
-from .stages import ENCODER, LOG, STAGES, Stages
+from .results import Results, Row
+from .stages import ENCODER, STAGES, UNKNOWN_SHARES, Stages, checksum, fingerprint, read_log
 
 app = typer.Typer()
 # By the number of shots, chosen on dev: steps of support tuning, and ProML's neighbours.
 TUNE_STEPS = {1: 8, 5: 16}
 NEIGHBOURS = {1: 3, 5: 8}
-THREE_STAGES = {"recognizer": "student", "classifier": "classifier"}
-# The arguments of `assemble`, with stages by name.
-SYSTEMS: dict[str, dict[str, Any]] = {"three_stage": THREE_STAGES, "proml": {"proml": "proml"}}
-ABLATIONS: dict[str, dict[str, Any]] = {
-    "no_soft": THREE_STAGES | {"recognizer": "teacher"},
-    "no_prompt": THREE_STAGES | {"classifier": "no_prompt"},
-    "neither": {"recognizer": "teacher", "classifier": "no_prompt"},
-    "untuned": THREE_STAGES | {"tune_steps": 0},
-    "untuned_no_soft": THREE_STAGES | {"recognizer": "teacher", "tune_steps": 0},
-    "gold_spans": {"classifier": "classifier"},
-    "gold_spans_no_prompt": {"classifier": "no_prompt"},
-    **{name: {"proml": name} for name in ("plain", "a", "b", "plain_b")},
-    "one_neighbour": {"proml": "proml", "neighbours": 1},
+RESAMPLES = 2000
+Counts = Sequence[Counter[str]]
+
+
+class System(NamedTuple):
+    """Each part names its stage, or with commas several, of which the best on dev is taken."""
+
+    recognizer: str = ""
+    classifier: str = ""
+    proml: str = ""
+    tuned: bool = False
+    neighbours: int | None = None
+    # The system that an ablation is compared with.
+    against: str = ""
+
+
+SYSTEMS = {
+    "three_stage": System("student", "classifier", tuned=True),
+    "proml": System(proml="proml"),
 }
+ABLATIONS = {
+    "no_soft": System("teacher", "classifier", tuned=True, against="three_stage"),
+    "no_prompt": System("student", "no_prompt", tuned=True, against="three_stage"),
+    "neither": System("teacher", "no_prompt", tuned=True, against="three_stage"),
+    "untuned": System("student", "classifier", against="three_stage"),
+    "untuned_no_soft": System("teacher", "classifier", against="untuned"),
+    "gold_spans": System(classifier="classifier"),
+    "gold_spans_no_prompt": System(classifier="no_prompt", against="gold_spans"),
+    **{name: System(proml=name, against="proml") for name in ("plain", "a", "b", "plain_b")},
+    "one_neighbour": System(proml="proml", neighbours=1, against="proml"),
+}
+# Changes to the paper's losses. They run only when `--systems` names them.
+VARIANTS = {
+    "doubled": System("doubled", "classifier", tuned=True, against="three_stage"),
+    "partly_unknown": System(",".join(UNKNOWN_SHARES), "classifier", tuned=True, against="no_soft"),
+}
+ALL = SYSTEMS | ABLATIONS | VARIANTS
 
 
-def _is_tuned(system: dict[str, Any]) -> bool:
-    return "recognizer" in system and system.get("tune_steps") != 0
+def paired_difference(ours: Counts, theirs: Counts) -> Row:
+    """The difference in pooled F1 on the episodes that both scored, with a 95% interval.
+
+    Each resample takes the same episodes for both, so the episodes' own difficulty cancels out.
+    """
+    pairs = list(zip(ours, theirs, strict=False))
+    counts = np.array([[[x["hits"], x["found"], x["gold"]] for x in pair] for pair in pairs])
+
+    def difference(sample: np.ndarray) -> float:
+        first, second = f1(*sample.sum(0).T)
+        return float(first - second)
+
+    rng = np.random.default_rng(0)
+    samples = [difference(rng.choice(counts, len(counts))) for _ in range(RESAMPLES)]
+    return {
+        "paired_episodes": len(counts),
+        "difference": difference(counts),
+        "difference_interval": np.percentile(samples, [2.5, 97.5]).tolist(),
+    }
 
 
-def _pipeline(stages: Stages, mode: str, shots: int, system: dict[str, Any]) -> Language:
-    steps = TUNE_STEPS[shots] if _is_tuned(system) else 0
-    parts = ("recognizer", "classifier", "proml")
-    trained = (system.get(part) and stages.trained(mode, system[part]) for part in parts)
-    settings = {"neighbours": system.get("neighbours", NEIGHBOURS[shots])}
-    return assemble(*trained, tune_steps=steps, settings=settings)
+def _counts(
+    stages: Stages, system: System, mode: str, ways: int, shots: int, count: int
+) -> tuple[str, Counts]:
+    """A name for all that the result depends on, and the counts of each episode."""
+    models = [stages.best(mode, part.split(",")) if part else None for part in system[:3]]
+    steps = TUNE_STEPS[shots] if system.tuned else 0
+    settings = {"neighbours": system.neighbours or NEIGHBOURS[shots]}
+    source = stages.data / mode / f"episodes_{ways}_{shots}.jsonl.gz"
+    trained = [model and model.parent.name for model in models]
+    run = fingerprint(trained, steps, settings, checksum(source), count)
+    path = stages.runs / mode / f"counts-{run}.json"
+    if not path.exists():
+        episodes = islice(read_episodes(source, read_names(stages.data / "labels.json")), count)
+        rows = count_episodes(assemble(*models, tune_steps=steps, settings=settings), episodes)
+        with output_file(path) as file:
+            file.write(json.dumps(rows).encode())
+    return run, [Counter(row) for row in json.loads(path.read_bytes())]
 
 
-def _score(stages: Stages, system: dict[str, Any], key: Row) -> Row:
-    mode, ways, shots = key["data"], key["ways"], key["shots"]
-    names = read_names(stages.data / "labels.json")
-    episodes = read_episodes(stages.data / mode / f"episodes_{ways}_{shots}.jsonl.gz", names)
-    nlp = _pipeline(stages, mode, shots, system)
-    return evaluate_episodes(nlp, islice(episodes, key["episodes"]))
+def _is_run(name: str, mode: str, ways: int, shots: int) -> bool:
+    """Ablations run on INTER 5-way 1-shot. That of tuning runs on INTRA too, where it counts."""
+    return name in SYSTEMS or ((ways, shots) == (5, 1) and (mode == "inter" or name == "untuned"))
 
 
 @app.command()
@@ -71,37 +129,36 @@ def few_nerd(
     modes: str = "inter,intra",
     gpu_id: int = -1,
 ) -> None:
-    """Train into RUNS on DATA/{inter,intra}, and score. Ablations are on INTER 5-way 1-shot."""
+    """Train into RUNS on DATA/{inter,intra}, and score."""
+    if unknown := sorted(set(systems.split(",")) - set(ALL)):
+        raise typer.BadParameter(f"Unknown systems {unknown}. Choose from {list(ALL)}.")
     if gpu_id >= 0:
         spacy.require_gpu(gpu_id)
     stages, kept = Stages(data, runs, configs, encoder, steps, gpu_id), Results(results)
+
+    def counts(name: str, mode: str, ways: int, shots: int) -> tuple[str, Counts]:
+        episodes = tuned_count if ALL[name].tuned else count
+        return _counts(stages, ALL[name], mode, ways, shots, episodes)
+
     for ways, shots, mode, name in product((5, 10), (1, 5), modes.split(","), systems.split(",")):
-        if name in SYSTEMS or (mode, ways, shots) == ("inter", 5, 1):
-            system = (SYSTEMS | ABLATIONS)[name]
+        if _is_run(name, mode, ways, shots):
+            run, rows = counts(name, mode, ways, shots)
+            scores = summarise(rows)
+            if against := ALL[name].against:
+                other_run, others = counts(against, mode, ways, shots)
+                run = fingerprint(run, other_run)
+                scores |= {"against": against, **paired_difference(rows, others)}
             key = {"system": name, "data": mode, "ways": ways, "shots": shots, "encoder": encoder}
-            key["episodes"] = tuned_count if _is_tuned(system) else count
-            print(kept.row(key, partial(_score, stages, system, key)), flush=True)
+            print(kept.row(key | {"run": run}, scores.copy), flush=True)
     for mode, stage in product(modes.split(","), STAGES):
-        if (log := runs / mode / stage / LOG).exists():
-            kept.row({"curve": stage, "data": mode, "encoder": encoder}, partial(_curve, log))
+        if (folder := stages.folder(mode, stage)).exists():
+            key = {"curve": stage, "data": mode, "encoder": encoder, "run": folder.name}
+            kept.row(key, partial(_curve, folder))
 
 
-@app.command()
-def bert_base(data: Path, runs: Path, results: Path, steps: int = 30, gpu_id: int = -1) -> None:
-    """Train the published configs for a few steps on DATA/inter, and keep their losses."""
-    encoder = "google-bert/bert-base-uncased"
-    configs = ROOT / "configs/bert-base"
-    # ProML's step is one episode and the others' four, so each sees as many.
-    for stage, times in {"teacher": 1, "student": 1, "classifier": 1, "proml": 4}.items():
-        stages = Stages(data, runs, configs, encoder, times * steps, gpu_id, 2, warmup_steps=3)
-        log = stages.trained("inter", stage).with_name(LOG)
-        key = {"curve": stage, "data": "inter", "encoder": encoder}
-        print(Results(results).row(key, partial(_curve, log)), flush=True)
-
-
-def _curve(log: Path) -> Row:
+def _curve(folder: Path) -> Row:
     """The mean loss a step since the last evaluation, and the dev score."""
-    rows = list(json_lines(log))[1:]
+    rows = read_log(folder)[1:]
     return {
         "steps": [row["step"] for row in rows],
         "loss": [sum(row["losses"].values()) / rows[0]["step"] for row in rows],

@@ -15,9 +15,9 @@ from spacy_fewshot.data.episode_files import read_names
 from spacy_fewshot.data.types import Episode, labels_of
 from spacy_fewshot.methods.network import Network
 from spacy_fewshot.methods.proml import head as proml
-from spacy_fewshot.methods.three_stage.protonet import _mentions as mentions
+from spacy_fewshot.methods.three_stage.protonet import span_edges
 
-from .results import ROOT, Results
+from .results import ROOT, Results, Row
 from .stages import ENCODER
 
 DOCS = ROOT / "docs"
@@ -39,12 +39,12 @@ TYPES, SENTENCES = 5, 400
 Points = tuple[torch.Tensor, torch.Tensor]  # vectors, and their labels' indices or -1
 
 
-def draw_curves(results: Results, encoder: str) -> Figure:
+def draw_curves(curves: dict[str, Row]) -> Figure:
     figure = Figure(figsize=(9, 4.6), layout="constrained")
     columns = figure.subplots(2, 3, sharex=True).T
     for (top, bottom), (measure, stages) in zip(columns, CURVES.items(), strict=True):
         for stage, colour in zip(stages, COLOURS, strict=False):
-            row = results.rows(curve=stage, data="inter", encoder=encoder)[0]
+            row = curves[stage]
             top.plot(row["steps"], row["loss"], "o-", color=colour, label=TITLES[stage])
             bottom.plot(row["steps"], row["dev"], "o-", color=colour)
         top.set(ylabel="training loss")
@@ -54,10 +54,10 @@ def draw_curves(results: Results, encoder: str) -> Figure:
 
 
 def _span_points(network: Network, episode: Episode) -> Points:
-    edges, labels = mentions(
-        network, network.encoder(episode.query), episode.query, [*episode.names]
-    )
-    return network.protonet.specific(edges).sum(0), labels
+    spans = [{(m.start, m.end): 1.0 for m in sentence.mentions} for sentence in episode.query]
+    labels = [[*episode.names].index(m.label) for s in episode.query for m in s.mentions]
+    edges = span_edges(network, episode.query, spans)
+    return network.protonet.specific(edges).sum(0), torch.tensor(labels)
 
 
 def _word_points(network: Network, episode: Episode) -> Points:
@@ -69,7 +69,7 @@ def _word_points(network: Network, episode: Episode) -> Points:
 
 
 @torch.no_grad()
-def draw_tsne(data: Path, runs: Path) -> Figure:
+def draw_tsne(data: Path, runs: Path, curves: dict[str, Row]) -> Figure:
     rng, names = random.Random(0), read_names(data / "labels.json")
     sentences = read_sentences(data / "inter/test.jsonl.gz")
     labels = sorted(rng.sample(labels_of(sentences), TYPES))
@@ -83,7 +83,8 @@ def draw_tsne(data: Path, runs: Path) -> Figure:
     }
     figure = Figure(figsize=(8, 7), layout="constrained")
     for axes, (stage, points) in zip(figure.subplots(2, 2).flat, panels.items(), strict=True):
-        vectors, tags = points(checkpoint.load(runs / "inter" / stage / "model-best"), episode)
+        network = checkpoint.load(runs / "inter" / curves[stage]["run"] / "model-best")
+        vectors, tags = points(network, episode)
         places = TSNE(random_state=0).fit_transform(vectors.numpy())
         for tag, name in enumerate(["no entity", *episode.names.values()], -1):
             colour = COLOURS[tag] if tag >= 0 else "lightgrey"
@@ -96,9 +97,11 @@ def draw_tsne(data: Path, runs: Path) -> Figure:
 
 
 def main(data: Path, runs: Path, results: Path, encoder: str = ENCODER) -> None:
-    """The arguments are those that `benchmarks.papers few-nerd` was given."""
-    draw_curves(Results(results), encoder).savefig(DOCS / "curves.png", dpi=100)
-    draw_tsne(data, runs).savefig(DOCS / "tsne.png", dpi=90)
+    """The arguments are those that `benchmarks.papers few-nerd` was given. Draws its last run."""
+    rows = Results(results).rows(data="inter", encoder=encoder)
+    curves = {row["curve"]: row for row in rows if "curve" in row}
+    draw_curves(curves).savefig(DOCS / "curves.png", dpi=100)
+    draw_tsne(data, runs, curves).savefig(DOCS / "tsne.png", dpi=90)
 
 
 if __name__ == "__main__":

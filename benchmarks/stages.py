@@ -1,10 +1,16 @@
 """Training the papers' stages and their ablations on one mode of Few-NERD, with `spacy train`."""
 
+import hashlib
+import json
 import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+
+from spacy.util import load_config
 
 from spacy_fewshot.data.episode_files import read_names
 from spacy_fewshot.workbench.conversion import convert_to_episodes
@@ -12,12 +18,19 @@ from spacy_fewshot.workbench.conversion import convert_to_episodes
 ENCODER = "intfloat/e5-small-v2"
 LOG = "log.jsonl"
 EVALUATIONS = 5
+RECOGNIZER = "components.fewshot_span_recognizer.model.losses"
 PROTONET = "components.prompt_protonet.model"
 PROML = "components.proml_tagger.model.settings"
+UNKNOWN_SHARES = {f"unknown_{percent}": percent / 100 for percent in (10, 25, 50)}
 # A stage's config, and its overrides.
 STAGES: dict[str, tuple[str, dict[str, object]]] = {
     "teacher": ("teacher", {}),
     "student": ("student", {}),
+    "doubled": ("student", {f"{RECOGNIZER}.teacher_scale": 2.0}),
+    **{
+        name: ("teacher", {f"{RECOGNIZER}.unknown_share": share})
+        for name, share in UNKNOWN_SHARES.items()
+    },
     "classifier": ("classifier", {}),
     "no_prompt": ("classifier", {f"{PROTONET}.settings.name_prompt": "none"}),
     "proml": ("proml", {}),
@@ -28,9 +41,21 @@ STAGES: dict[str, tuple[str, dict[str, object]]] = {
 }
 
 
+def fingerprint(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:10]
+
+
+@cache
+def checksum(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
 @dataclass(frozen=True)
 class Stages:
-    """`data` holds a folder a mode, with `train` and `dev`. What is finished is kept in `runs`."""
+    """`data` holds a folder a mode, with `train` and `dev`. What is finished is kept in `runs`.
+
+    A folder there is named for all that went into it, so it serves only the same run again.
+    """
 
     data: Path
     runs: Path
@@ -39,23 +64,31 @@ class Stages:
     steps: int
     gpu_id: int = -1
     dev_episodes: int = 60
-    # In place of the configs' own, for a run too short for those.
-    warmup_steps: int | None = None
 
     def episodes(self, mode: str, part: str) -> Path:
         """Sampled 5-way 1-shot episodes, on which every setting's models are trained."""
-        folder = self.runs / mode / part
+        count = self.dev_episodes if part == "dev" else 4 * self.steps
+        names = read_names(self.data / "labels.json")
+        source = self.data / mode / f"{part}.jsonl.gz"
+        folder = self.runs / mode / f"{part}-{fingerprint(checksum(source), names, count)}"
         if not folder.exists():
             folder.parent.mkdir(parents=True, exist_ok=True)
-            count = self.dev_episodes if part == "dev" else 4 * self.steps
-            names = read_names(self.data / "labels.json")
-            source = self.data / mode / f"{part}.jsonl.gz"
             convert_to_episodes(source, folder, ways=5, shots=1, count=count, names=names)
         return folder
 
+    def folder(self, mode: str, stage: str) -> Path:
+        """Where the stage is, once it is trained."""
+        config, overrides = STAGES[stage]
+        inputs = [self.episodes(mode, part).name for part in ("train", "dev")]
+        if config == "student":
+            inputs.append(self.folder(mode, "teacher").name)
+        settings = load_config(self.configs / f"{config}.cfg")
+        name = fingerprint(settings, overrides, self.encoder, self.steps, inputs)
+        return self.runs / mode / f"{stage}-{name}"
+
     def trained(self, mode: str, stage: str) -> Path:
         """The stage's best model on dev."""
-        folder = self.runs / mode / stage
+        folder = self.folder(mode, stage)
         if not folder.exists():
             config, overrides = STAGES[stage]
             partial = folder.with_suffix(".partial")
@@ -70,11 +103,19 @@ class Stages:
                 "training.eval_frequency": max(self.steps // EVALUATIONS, 1),
                 "training.logger.output_file": partial / LOG,
             }
-            if self.warmup_steps is not None:
-                options["training.optimizer.learn_rate.warmup_steps"] = self.warmup_steps
-            if stage == "student":
+            if config == "student":
                 options["paths.teacher"] = self.trained(mode, "teacher")
             command = [sys.executable, "-m", "spacy", "train", self.configs / f"{config}.cfg"]
             subprocess.run([*command, *(f"--{k}={v}" for k, v in options.items())], check=True)
             partial.rename(folder)
         return folder / "model-best"
+
+    def best(self, mode: str, stages: Sequence[str]) -> Path:
+        """Of these stages' models, the best on dev."""
+        models = [self.trained(mode, stage) for stage in stages]
+        return max(models, key=lambda model: max(row["score"] for row in read_log(model.parent)))
+
+
+def read_log(folder: Path) -> list[dict]:
+    """A trained stage's evaluations on dev."""
+    return [*map(json.loads, (folder / LOG).read_text(encoding="utf-8").splitlines())]
