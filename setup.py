@@ -3,7 +3,8 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 TEACH = ["flask>=3", "waitress>=3"]
-TRAIN = ["spacy-transformers>=2.0.3", "build"]
+# transformers 4.56 is the first to take `dtype`.
+TRAIN = ["transformers>=4.56,<6", "build"]
 
 setup(
     name="spacy-fewshot",
@@ -12,7 +13,7 @@ setup(
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="MIT",
-    python_requires=">=3.11",
+    python_requires=">=3.10",
     packages=find_packages(include=["spacy_fewshot*"]),
     package_data={
         "spacy_fewshot": [
@@ -22,29 +23,43 @@ setup(
             *(f"workbench/teach/**/*.{suffix}" for suffix in ("html", "css", "js")),
         ]
     },
+    # The floors are the versions in .ci/oldest.txt, on which .ci/run tests.
     install_requires=[
-        "spacy>=3.8.21,<4",
-        "thinc>=10,<11",
-        "torch>=2.13",
-        "transformers>=5.16,<6",
+        # 3.8.0 and 3.8.1 were withdrawn from PyPI.
+        "spacy>=3.8.2,<4",
+        "thinc>=8.3.0,!=9.*,<11",
+        # 2.4 is the first with fused AdamW on a CPU.
+        "torch>=2.4",
         "openpyxl>=3.1",
         "regex>=2023.10",
-        "srsly>=2.5",
-        "typer>=0.20",
-        # These come with those above, and are imported directly.
+        "safetensors>=0.4.3",
+        "srsly>=2.4.8",
+        "tokenizers>=0.20",
+        "typer>=0.12.5",
+        # These come with spaCy, and are imported directly.
         "jinja2",
         "markupsafe",
         "numpy",
-        "safetensors",
-        "tokenizers",
         "tqdm",
     ],
     extras_require={
+        # Pick the one that matches `torch.version.cuda`, since cupy uses torch's CUDA runtime.
+        # PyPI's current torch is built for CUDA 13.
         "cuda12x": ["cupy-cuda12x"],
+        "cuda13x": ["cupy-cuda13x"],
         "teach": TEACH,
         "train": TRAIN,
-        "benchmark": ["gliner", "matplotlib", "scikit-learn"],
-        "test": [*TEACH, *TRAIN, "hypothesis", "playwright", "pytest", "seqeval"],
+        "benchmark": [*TRAIN, "gliner", "matplotlib", "scikit-learn"],
+        # setuptools 70.1 builds a wheel without further downloads.
+        "test": [
+            *TEACH,
+            *TRAIN,
+            "hypothesis",
+            "playwright",
+            "pytest",
+            "seqeval",
+            "setuptools>=70.1",
+        ],
     },
     entry_points={
         "console_scripts": ["spacy-fewshot = spacy_fewshot.cli:main"],
