@@ -38,13 +38,14 @@ def protecting(*inputs: str | Path | None, output: Path | None) -> Iterator[None
         _inputs.reset(token)
 
 
-def is_output(path: Path) -> bool:
-    """Whether something in an input folder is ours, and so is not to be read.
+def is_output(path: Path, folder: Path) -> bool:
+    """Whether something at any depth in an input folder is ours, and so is not to be read.
 
     That is a saved pipeline, the file that stdout goes to, or an output that nobody has edited.
     """
-    if path.is_dir():
-        return is_pipeline(path)
+    below = path.relative_to(folder)
+    if any(is_pipeline(folder / part) for part in (below, *below.parents[:-1])):
+        return True
     ledger = path.with_name(LEDGER)
     if ledger.is_file() and path.is_file():
         lines = ledger.read_bytes().splitlines()
@@ -90,7 +91,7 @@ def _refuse_input(output: Path | None) -> None:
             paths = given.rglob("*")
         for path in paths:
             same = _identity(sys.stdin if path == STDIN else path) == target
-            if same and (path == given or not is_output(path)):
+            if same and (path == given or not is_output(path, given)):
                 raise FewshotError(
                     f"The output ({output or 'stdout'}) is also an input "
                     f"({'stdin' if path == STDIN else path}). Choose another output."
@@ -133,6 +134,13 @@ def _settle(new: Path, old: Path) -> None:
         shutil.copymode(old, new)
 
 
+def _note(new: Path, path: Path, ledger: Path) -> None:
+    """Enter `new` in the ledger, if `path`, where it is going, lies in an input folder."""
+    if any(given.resolve() in path.parents for given in _inputs.get()):
+        with ledger.open("ab") as file:
+            file.write(b"%s  %s\n" % (_checksum(new), os.fsencode(path.name)))
+
+
 @contextmanager
 def output_file(path: Path | None) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` if the block succeeds. None is stdout."""
@@ -154,9 +162,7 @@ def output_file(path: Path | None) -> Iterator[IO[bytes]]:
                 yield file
             _settle(new, path)
             path.parent.mkdir(parents=True, exist_ok=True)
-            if any(given.resolve() in path.parents for given in _inputs.get()):
-                with path.with_name(LEDGER).open("ab") as ledger:
-                    ledger.write(b"%s  %s\n" % (_checksum(new), os.fsencode(path.name)))
+            _note(new, path, path.with_name(LEDGER))
             os.replace(new, path)
 
 
@@ -180,6 +186,8 @@ def output_folder(folder: Path, stale: Iterable[Path] = ()) -> Iterator[Path]:
             _refuse_input(folder / name)
         for name in written:
             _settle(new / name, folder / name)
+            if not is_pipeline(new):
+                _note(new / name, folder / name, (new / name).with_name(LEDGER))
         if folder.exists():
             merge(new, folder, stale, scratch)
         else:

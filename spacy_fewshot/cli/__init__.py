@@ -1,6 +1,7 @@
 """The `spacy-fewshot` command. Commands import what they need when run, so `--help` is quick."""
 
 import io
+import logging
 import sys
 import warnings
 from typing import Any
@@ -20,9 +21,15 @@ def _show_warning(message: Any, *_: Any, **__: Any) -> None:
 
 def main() -> None:
     warnings.showwarning = _show_warning
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    logger, handler = logging.getLogger("spacy_fewshot"), logging.StreamHandler()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
     try:
         app(prog_name="spacy-fewshot")
     except (FewshotError, OSError) as error:
         sys.exit(f"Error: {error}")
+    finally:
+        logger.removeHandler(handler)

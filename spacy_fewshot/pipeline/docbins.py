@@ -1,5 +1,6 @@
 """Episodes in DocBins, one Doc each, in shards that `spacy train` can stream."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from .docs import doc_to_episode, episode_to_doc, is_episode
 from .sources import read_docbin
 
 SHARD_EPISODES = 250
+SHARD_NAME = re.compile(r"\d{5}\.spacy")
 
 
 def episode_shards(episodes: Iterable[Episode], folder: Path) -> int:

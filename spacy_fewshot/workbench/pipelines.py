@@ -1,6 +1,5 @@
 """Building, opening and saving pipelines."""
 
-import shutil
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
@@ -14,26 +13,36 @@ from ..data.formats.terms import Terms, read_terms
 from ..data.labels import Labels
 from ..errors import FewshotError
 from ..pipeline.base import FewshotPipe
-from ..pipeline.sources import Examples
-from .writing import replacing
+from ..pipeline.sources import Examples, read_examples
+from .saving import check_destination as check_destination
+from .saving import save as save
 
 TAGGERS = ("prompt_protonet", "proml_tagger")
 
 
-def load(name: str | Path) -> Language:
+def load(name: str | Path, lang: str | None = None) -> Language:
     """A saved pipeline's folder, an installed pipeline's name, or `blank:en`."""
     try:
-        return spacy.load(name)
+        nlp = spacy.load(name)
     except (ImportError, OSError) as error:
+        if str(name).startswith("blank:"):  # no such language, or its tokenizer needs a package
+            raise FewshotError(f"{name} cannot be made. {error}") from error
         raise FewshotError(
             f"{name} is neither a saved pipeline, an installed one, nor a language as in blank:en."
         ) from error
+    if lang not in (None, nlp.lang) and name != f"blank:{lang}":
+        raise FewshotError(f"{name} is for {nlp.lang!r}, and --lang is {lang!r}. Leave one out.")
+    return nlp
 
 
 @cache
 def load_once(name: str) -> Language:
     """`load`, remembered for the life of the process: for the workers of Spark and the like."""
     return load(name)
+
+
+def base_name(base: str | Path | None, lang: str | None) -> str | Path:
+    return base or f"blank:{lang or 'en'}"
 
 
 def our_pipes(nlp: Language) -> list[FewshotPipe]:
@@ -48,20 +57,33 @@ def our_tagger(nlp: Language) -> FewshotPipe:
     return taggers[-1]
 
 
+def entity_labels(nlp: Language) -> list[str]:
+    """The labels of the components that write entities, the last component's first."""
+    pipes = [pipe for name, pipe in nlp.pipeline if "doc.ents" in nlp.get_pipe_meta(name).assigns]
+    return list(dict.fromkeys(x for pipe in pipes[::-1] for x in getattr(pipe, "labels", ())))
+
+
 def build(
     examples: Examples | None = None,
     *,
-    base: str | Path = "blank:en",
+    base: str | Path | None = None,
+    lang: str | None = None,
     labels: Labels | None = None,
     terms: Terms | None = None,
     partial: bool = False,
+    unlabelled: Iterable[str] | str | Path | None = None,
+    text_column: str | None = None,
     factory: str = "prompt_protonet",
     **config: Any,
 ) -> Language:
-    """`base` with a taught component at its end. If it has that component, it learns more."""
+    """`base` with a taught component at its end. If it has that component, it learns more.
+
+    Without a `base`, the pipeline is a blank one for `lang`, or for English.
+    """
     if factory not in TAGGERS:
         raise FewshotError(f"There is no tagger {factory!r}. Choose from {', '.join(TAGGERS)}.")
-    nlp = load(base)
+    base = base_name(base, lang)
+    nlp = load(base, lang)
     config = {key: value for key, value in config.items() if value is not None}
     if factory in nlp.component_names and config:
         nlp = spacy.load(base, config={"components": {factory: config}})
@@ -71,7 +93,10 @@ def build(
         else nlp.add_pipe(factory, config=config)
     )
     assert isinstance(pipe, FewshotPipe)
-    pipe.add_examples(examples, labels=labels, terms=terms, partial=partial)
+    if examples is not None and text_column is not None:
+        examples = read_examples(examples, nlp.make_doc, labels, text_column)
+    more = {} if unlabelled is None else {"unlabelled": unlabelled}
+    pipe.add_examples(examples, labels=labels, terms=terms, partial=partial, **more)
     return nlp
 
 
@@ -85,27 +110,8 @@ def read_term_files(sources: Iterable[str]) -> dict[str, list[str]]:
     return dict(terms)
 
 
-def load_or_build(source: str | Path) -> Language:
+def load_or_build(source: str | Path, lang: str | None = None) -> Language:
     """A pipeline, or one built with the defaults from a file or folder of examples."""
     path = Path(source)
     is_examples = path.is_file() or (path.is_dir() and not (path / "config.cfg").exists())
-    return build(path) if is_examples else load(source)
-
-
-def check_destination(folder: Path) -> None:
-    is_pipeline = (folder / "config.cfg").is_file() and (folder / "meta.json").is_file()
-    if folder.exists() and not is_pipeline and (not folder.is_dir() or any(folder.iterdir())):
-        raise FewshotError(f"{folder} exists and is no saved pipeline. Choose another folder.")
-
-
-def save(nlp: Language, folder: Path, keep_examples: bool = True) -> None:
-    """Save whole or not at all. Files that the user keeps in an older pipeline's folder stay."""
-    check_destination(folder)
-    for pipe in () if keep_examples else our_pipes(nlp):
-        pipe.forget_examples()
-    with replacing(folder) as new:
-        nlp.to_disk(new)
-        for path in folder.glob("*"):
-            is_our_component = (path / "component.json").exists()
-            if not (new / path.name).exists() and not is_our_component:
-                (shutil.copytree if path.is_dir() else shutil.copy2)(path, new / path.name)
+    return build(path, lang=lang) if is_examples else load(source, lang)

@@ -1,75 +1,99 @@
-"""Tagging a stream of texts, and writing Docs in the formats that other tools load."""
+"""Streaming texts from files, and tagging them."""
 
 import json
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
-from typing import IO, Any
 
 from spacy.language import Language
 from spacy.tokens import Doc
 
-from ..data.corpus import open_bytes
-from ..data.formats import JSON_SUFFIXES, TEXT_SUFFIXES, suffix
-from ..data.formats.files import decode
+from ..data.formats.files import decode_lines, stream_lines, suffix
+from ..data.formats.tables import TABLE_SUFFIXES, read_table
 from ..errors import FewshotError
+from ..outputs import STDIN
+from .rows import Layout, Origin, Row, SourcedRow
+from .text_files import JSON_SUFFIXES, text_files
 
-Row = dict[str, Any]
-STDIN = Path("-")
-MAX_LINE_BYTES = 20_000_000
-
-
-def _lines(file: IO[bytes], source: object) -> Iterator[tuple[int, str]]:
-    for number, data in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES), b""), 1):
-        if len(data) == MAX_LINE_BYTES:
-            raise FewshotError(f"{source}, line {number}: over {MAX_LINE_BYTES:,} bytes. Split it.")
-        if (line := decode(data, source, number).rstrip("\r\n")).strip():
-            yield number, line
+MAX_TEXT_CHARACTERS = 20_000_000
+# The text between two clearings of the vocabulary. Workers start anew each time, so they get more.
+ZONE_CHARACTERS, WORKER_ZONE_CHARACTERS = 500_000, 5_000_000
+# What an empty text counts for there.
+ROW_CHARACTERS = 20
 
 
-def _rows(file: IO[bytes], source: object, is_json: bool | None) -> Iterator[Row]:
-    for number, line in _lines(file, source):
-        is_json = line.lstrip().startswith('{"') if is_json is None else is_json
-        if not is_json:
-            yield {"text": line}
+def _table_rows(path: Path, text_column: str | None) -> Iterator[Row]:
+    table = read_table(path, text_column)
+    index, file, last = table.text_index(text_column), str(path), table.header_number
+    titles = {row.number: row.values for row in table.titles}
+    header = dict(zip(table.columns, table.header, strict=True))
+    layout = Layout([titles.get(number, []) for number in range(1, last)], header, table.delimiter)
+    for number, line, cells, values in table.rows:
+        fields = dict(zip(table.columns, values, strict=True))
+        gap, last = number - last - 1, number
+        yield SourcedRow(cells[index], Origin(file, line, fields, layout, gap))
+
+
+def _json_row(data: str, file: str, line: int, key: str) -> Row:
+    try:
+        fields = json.loads(data)
+        fields[key].encode()
+    except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
+        raise FewshotError(
+            f'{file}, line {line}: expected a JSON object with a string under "{key}". '
+            "Each line must hold one. --text-column names another key."
+        ) from error
+    return SourcedRow(fields[key], Origin(file, line, fields))
+
+
+def _whole(lines: Iterable[str], file: str) -> Row:
+    parts, size = [], 0
+    for line in lines:
+        parts.append(line)
+        if (size := size + len(line)) > MAX_TEXT_CHARACTERS:
+            raise FewshotError(f"{file} has over {MAX_TEXT_CHARACTERS:,} characters. Split it.")
+    text = "".join(parts)
+    return SourcedRow(text, Origin(file, 1, {"text": text}, is_document=True))
+
+
+def _file_rows(path: Path, whole: bool, text_column: str | None) -> Iterator[Row]:
+    if suffix(path) in TABLE_SUFFIXES:
+        yield from _table_rows(path, text_column)
+        return
+    file = "stdin" if path == STDIN else str(path)
+    lines = decode_lines(sys.stdin.buffer, file) if path == STDIN else stream_lines(path)
+    is_json = suffix(path) in JSON_SUFFIXES
+    if whole and not is_json:
+        yield _whole(lines, file)
+        return
+    is_undecided = path == STDIN or not path.is_file()  # a pipe has no name to go by
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
             continue
-        try:
-            row = json.loads(line)
-            row["text"].encode()
-        except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
-            raise FewshotError(
-                f'{source}, line {number}: expected a JSON object with a string under "text".'
-            ) from error
-        yield row
+        if is_undecided:
+            is_json, is_undecided = bool(text_column) or line.lstrip().startswith('{"'), False
+        if is_json:
+            yield _json_row(line, file, number, text_column or "text")
+        else:
+            text = line.rstrip("\r\n")
+            yield SourcedRow(text, Origin(file, number, {"text": text}))
 
 
-def _files(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    files = [p for p in sorted(path.rglob("*")) if suffix(p) in TEXT_SUFFIXES | JSON_SUFFIXES]
-    files = [p for p in files if not any(part[0] == "." for part in p.relative_to(path).parts)]
-    if not files:
-        raise FewshotError(f"{path} holds no .txt or .jsonl file.")
-    return files
+def read_texts(
+    paths: Iterable[Path | str], whole_files: bool | None = False, text_column: str | None = None
+) -> Iterator[Row]:
+    """Stream `{"text": ..., "meta": {"file": ..., "line": ...}}` rows, with any other fields.
 
-
-def read_texts(paths: Iterable[Path], whole_files: bool = False) -> Iterator[Row]:
-    """Stream `{"text": ...}` rows from text files, JSONL, folders, and stdin as `-`.
-
-    A text file gives one row a line or, with `whole_files`, one in all.
+    The paths are text files, JSONL, tables, folders, and stdin as `-`. A text file gives one row
+    a line or, with `whole_files`, one in all. With None, only a folder's files are whole.
     """
-    for path in (file for given in paths for file in _files(Path(given))):
-        is_json = suffix(path) in JSON_SUFFIXES or None
-        opened = sys.stdin.buffer if path == STDIN else None
-        with opened or open_bytes(path) as file:
-            source = "stdin" if opened else path
-            if whole_files and not is_json:
-                yield {
-                    "text": decode(file.read(MAX_LINE_BYTES), source),
-                    "meta": {"file": str(source)},
-                }
-            else:
-                yield from _rows(file, source, is_json)
+    files = [
+        (file, given.is_dir() if whole_files is None else whole_files)
+        for given in map(Path, paths)
+        for file in text_files(given)
+    ]
+    return chain.from_iterable(_file_rows(file, whole, text_column) for file, whole in files)
 
 
 def tag(nlp: Language, rows: Iterable[Row | str], n_process: int = 1) -> Iterator[tuple[Doc, Row]]:
@@ -79,10 +103,37 @@ def tag(nlp: Language, rows: Iterable[Row | str], n_process: int = 1) -> Iterato
         for number, row in enumerate(rows, 1):
             row = {"text": row} if isinstance(row, str) else row
             if len(row["text"]) > nlp.max_length:
+                place = f"Text {number}"
+                if isinstance(row, SourcedRow):
+                    place = f"{row.origin.file}, line {row.origin.line}: the text"
                 raise FewshotError(
-                    f"Text {number} has {len(row['text']):,} characters, and the pipeline's "
+                    f"{place} has {len(row['text']):,} characters, and the pipeline's "
                     f"max_length is {nlp.max_length:,}. Split it."
                 )
             yield row["text"], row
 
-    return nlp.pipe(pairs(), as_tuples=True, n_process=n_process, batch_size=256)
+    return nlp.pipe(pairs(), as_tuples=True, n_process=n_process)
+
+
+def tag_in_flat_memory(
+    nlp: Language, rows: Iterable[Row], n_process: int = 1
+) -> Generator[tuple[Doc, Row], None, None]:
+    """As `tag`, but the vocabulary forgets new words as it goes, in spaCy's memory zones.
+
+    So a Doc is valid only until the next is asked for, and nothing else may use `nlp` meanwhile.
+    """
+    rows = iter(rows)
+
+    def part(first: Row) -> Iterator[Row]:
+        room = ZONE_CHARACTERS if n_process == 1 else WORKER_ZONE_CHARACTERS * n_process
+        for row in chain([first], rows):
+            yield row
+            if (room := room - len(row["text"]) - ROW_CHARACTERS) <= 0:
+                return
+
+    # The first part stays, since the tokenizer fills its cache only outside a zone.
+    if (first := next(rows, None)) is not None:
+        yield from tag(nlp, part(first), n_process)
+    for first in rows:
+        with nlp.memory_zone():
+            yield from tag(nlp, part(first), n_process)

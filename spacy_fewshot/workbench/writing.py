@@ -1,133 +1,100 @@
-"""Writing annotated Docs. A file is replaced only once its successor is whole."""
+"""Writing tagged texts in the format that the output's name says."""
 
+import gzip
 import json
-import os
-import sys
-import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from spacy.tokens import Doc, DocBin, Span
+from spacy.tokens import DocBin
 
-from ..data.formats import inline
-from ..data.records import Mark, Record
+from ..data.formats.files import suffix
 from ..errors import FewshotError
+from ..outputs import output_file
+from . import rendering
+from .rows import Tagged
+from .tables import write_table
+from .text_files import TEXT_SUFFIXES
 
-Row = dict[str, Any]
-Tagged = Iterable[tuple[Doc, Row]]
-FORMATS = ("jsonl", "docbin", "inline", "highlight", "label-studio")
-BY_SUFFIX = {".jsonl": "jsonl", ".spacy": "docbin", ".txt": "inline", ".json": "label-studio"}
+TEXT_FORMATS = {
+    "inline": rendering.to_inline,
+    "masked": rendering.to_masked,
+    "highlight": rendering.to_highlighted,
+}
+ENCODER = json.JSONEncoder(ensure_ascii=False, default=str)
+TABLE_FORMATS = ("csv", "tsv", "xlsx")
+FORMATS = ("jsonl", "docbin", "label-studio", *TEXT_FORMATS, *TABLE_FORMATS)
+# The formats that a name allows. The first is its default.
+BY_SUFFIX: Mapping[str, Sequence[str]] = {
+    ".jsonl": ["jsonl"],
+    ".ndjson": ["jsonl"],
+    ".json": ["label-studio"],
+    ".spacy": ["docbin"],
+    **{f".{name}": [name] for name in TABLE_FORMATS},
+    **dict.fromkeys(sorted(TEXT_SUFFIXES), list(TEXT_FORMATS)),
+}
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A scratch path that takes the place of `path`, file or folder, if the block succeeds."""
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=f".{path.name}.", dir=path.parent) as scratch:
-        new = Path(scratch, "new")
-        yield new
-        if path.exists():
-            new.chmod(path.stat().st_mode)
-        if path.is_dir() and new.is_dir():
-            path.rename(Path(scratch, "old"))
-        os.replace(new, path)
-
-
-@contextmanager
-def output_file(path: Path | None) -> Iterator[IO[bytes]]:
-    """None is stdout."""
-    if path is None:
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
-    elif path.is_dir():
+def choose_format(
+    path: Path | None,
+    output_format: str | None = None,
+    default: str = "jsonl",
+    by_suffix: Mapping[str, Sequence[str]] = BY_SUFFIX,
+) -> str:
+    """The format that the name and `output_format` agree on. Any suits a name without a suffix."""
+    if output_format not in (None, *FORMATS):
+        raise FewshotError(
+            f"There is no format {output_format!r}. Choose from {', '.join(FORMATS)}."
+        )
+    if path is not None and path.is_dir():
         raise FewshotError(f"{path} is a folder. Name a file.")
-    elif path.exists() and not path.is_file():  # a pipe or a device
-        with path.open("wb") as file:
-            yield file
+    if path is None or not suffix(path):
+        chosen = output_format or default
+    elif suffix(path) not in by_suffix:
+        raise FewshotError(
+            f"{path}: {suffix(path)} files are not written. Use {', '.join(by_suffix)}."
+        )
     else:
-        with replacing(path) as new, new.open("wb") as file:
+        chosen = output_format or by_suffix[suffix(path)][0]
+        if chosen not in by_suffix[suffix(path)]:
+            fitting = [name for name, formats in by_suffix.items() if chosen in formats]
+            raise FewshotError(
+                f"{path} would not be what its name says. For {chosen}, use {', '.join(fitting)}."
+            )
+    if chosen in ("docbin", "xlsx") and _is_gzip(path):
+        raise FewshotError(f"{path}: {chosen} is compressed already. Leave out the .gz.")
+    return chosen
+
+
+def _is_gzip(path: Path | None) -> bool:
+    return path is not None and path.suffix.lower() == ".gz"
+
+
+@contextmanager
+def open_output(path: Path | None) -> Iterator[IO[bytes]]:
+    """`outputs.output_file`, compressed if the name ends in .gz."""
+    with output_file(path) as file:
+        if _is_gzip(path):
+            with gzip.GzipFile("", "wb", 6, file, mtime=0) as compressed:
+                yield compressed  # type: ignore[misc]
+        else:
             yield file
-
-
-def refuse_existing(path: Path | None) -> None:
-    """For files that users correct by hand, whose work a second run would destroy."""
-    if path is not None and path.is_file():
-        raise FewshotError(f"{path} exists and may hold your corrections. Choose another name.")
-
-
-def _span(span: Span) -> Row:
-    score = span._.fewshot_score
-    place = {"start": span.start_char, "end": span.end_char, "label": span.label_}
-    return place | {"text": span.text} | ({} if score is None else {"score": round(score, 4)})
-
-
-def to_row(doc: Doc, row: Row) -> Row:
-    """The row's own fields, with the entities as Prodigy's `spans`."""
-    return {**row, "text": doc.text, "spans": [_span(span) for span in doc.ents]}
-
-
-def to_label_studio(doc: Doc, row: Row) -> Row:
-    """A task with our guesses as predictions. Label Studio counts UTF-16 units."""
-
-    def units(offset: int) -> int:
-        return len(doc.text[:offset].encode("utf-16-le")) // 2
-
-    results = [
-        {
-            "from_name": "label",
-            "to_name": "text",
-            "type": "labels",
-            "value": {
-                "start": units(span.start_char),
-                "end": units(span.end_char),
-                "text": span.text,
-                "labels": [span.label_],
-            },
-        }
-        for span in doc.ents
-    ]
-    return {"data": {**row, "text": doc.text}, "predictions": [{"result": results}]}
-
-
-def to_inline(doc: Doc) -> str:
-    one_line = doc.text.replace("\r", " ").replace("\n", " ")
-    marks = tuple(Mark(span.start_char, span.end_char, span.label_) for span in doc.ents)
-    return inline.write(Record(one_line, marks))
-
-
-def to_highlighted(doc: Doc) -> str:
-    """For a terminal. Control characters in the text are shown and not obeyed."""
-
-    def safe(text: str) -> str:
-        return "".join(c if c.isprintable() or c in "\n\t" else " " for c in text)
-
-    parts, done, text = [], 0, doc.text
-    for span in doc.ents:
-        before, words = safe(text[done : span.start_char]), safe(span.text)
-        parts.append(f"{before}\033[1;7m{words}\033[0m \033[2m{safe(span.label_)}\033[0m")
-        done = span.end_char
-    return "".join(parts) + safe(text[done:])
 
 
 def dumps(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
+    """JSON that UTF-8 can hold: half an emoji stays an escape. A table's dates become text."""
+    return ENCODER.encode(value).encode(errors="backslashreplace").decode()
 
 
-def _chunks(tagged: Tagged, output_format: str) -> Iterator[bytes]:
-    if output_format == "docbin":
-        yield DocBin(docs=(doc for doc, _ in tagged)).to_bytes()
-    elif output_format == "label-studio":
-        yield dumps([to_label_studio(doc, row) for doc, row in tagged]).encode() + b"\n"
-    else:
-        for doc, row in tagged:
-            if output_format == "jsonl":
-                yield dumps(to_row(doc, row)).encode(errors="backslashreplace") + b"\n"
-            else:
-                line = to_inline(doc) if output_format == "inline" else to_highlighted(doc)
-                yield line.encode() + b"\n"
+def write_json(file: IO[bytes], values: Iterable[Any], as_list: bool) -> None:
+    """One value a line, as JSONL or as a JSON list."""
+    if not as_list:
+        file.writelines(f"{dumps(value)}\n".encode() for value in values)
+        return
+    file.write(b"[")
+    file.writelines(f"{',' if i else ''}\n{dumps(x)}".encode() for i, x in enumerate(values))
+    file.write(b"\n]\n")
 
 
 def write(
@@ -135,12 +102,24 @@ def write(
     path: Path | None = None,
     output_format: str | None = None,
     default: str = "jsonl",
+    *,
+    labels: Iterable[str] = (),
+    best: bool = False,
 ) -> None:
-    """Write (Doc, row) pairs. Without a format, the path's suffix decides, or else `default`."""
-    output_format = output_format or BY_SUFFIX.get(path.suffix if path else "", default)
-    if output_format not in FORMATS:
-        raise FewshotError(
-            f"There is no format {output_format!r}. Choose from {', '.join(FORMATS)}."
-        )
-    with output_file(path) as file:
-        file.writelines(_chunks(tagged, output_format))
+    """Write (Doc, row) pairs. Without a format, the path's suffix decides, or else `default`.
+
+    A table has a column for each of `labels`, found or not, and with `best` one value in a cell.
+    """
+    output_format = choose_format(path, output_format, default)
+    with open_output(path) as file:
+        if output_format in TABLE_FORMATS:
+            write_table(file, tagged, output_format, labels, best, bom=path is not None)
+        elif output_format in TEXT_FORMATS:
+            lines = (TEXT_FORMATS[output_format](doc) for doc, _ in tagged)
+            file.writelines((x if x.endswith("\n") else x + "\n").encode() for x in lines)
+        elif output_format == "docbin":
+            file.write(DocBin(docs=(doc for doc, _ in tagged)).to_bytes())
+        else:
+            as_list = output_format == "label-studio"
+            render = rendering.to_label_studio if as_list else rendering.to_row
+            write_json(file, (render(doc, row) for doc, row in tagged), as_list)

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 from ...errors import FewshotError, FewshotWarning
 from ..corpus import open_bytes
@@ -62,8 +63,13 @@ def read_text(path: Path) -> str:
 
 def stream_lines(path: Path) -> Iterator[str]:
     """The lines of a file of any size, with their ends."""
+    with reading(path):
+        yield from decode_lines(open_bytes(path), path)
+
+
+def decode_lines(stream: IO[bytes], path: object) -> Iterator[str]:
     # Latin-1 keeps each byte as it is, so that `decode` can name the line of a bad one.
-    with reading(path), io.TextIOWrapper(open_bytes(path), "latin-1", newline="") as file:
+    with io.TextIOWrapper(stream, "latin-1", newline="") as file:
         for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS), ""), 1):
             if len(line) == MAX_LINE_CHARACTERS:
                 raise FewshotError(f"{path}, line {number} is over {len(line):,} bytes. Split it.")

@@ -45,6 +45,7 @@ class Table:
     delimiter: str
     # The rows above the header.
     titles: list[Row]
+    header_number: int
 
     def find(self, name: str) -> int | None:
         """A column's index by its name, in another case if need be."""
@@ -183,7 +184,9 @@ def _table(path: Path, read: Callable[[], Iterator[Row]], delimiter: str, column
 
     names = padded(header).cells
     titles = [row for row in sample if row.number < header.number]
-    return Table(path, names, _distinct(names), map(padded, body()), delimiter, titles)
+    return Table(
+        path, names, _distinct(names), map(padded, body()), delimiter, titles, header.number
+    )
 
 
 def read_table(path: Path, text_column: str | None = None) -> Table:
