@@ -29,7 +29,8 @@ def protecting(*inputs: str | Path | None, output: Path | None) -> Iterator[None
 
     Inputs are files, folders and `STDIN`. Names of no file, such as `blank:en`, are passed over.
     """
-    paths = (Path(os.path.expanduser(path)) for path in inputs if path)
+    paths = [Path(os.path.expanduser(path)) for path in inputs if path]
+    paths += [path.with_suffix(".txt") for path in paths if path.suffix == ".ann"]  # brat's text
     token = _inputs.set((*_inputs.get(), *paths))
     try:
         _refuse_input(output)
@@ -102,6 +103,13 @@ def _stop(number: int, _: Any) -> None:
     raise SystemExit(128 + number)
 
 
+def _remove(scratch: str) -> None:
+    for folder, _, _ in os.walk(scratch):  # it may hold a copy of a read-only folder
+        with suppress(OSError):
+            os.chmod(folder, 0o700)
+    shutil.rmtree(scratch, ignore_errors=True)
+
+
 @contextmanager
 def _scratch(near: Path) -> Iterator[Path]:
     """A hidden folder in `near` or its nearest existing parent. It goes even on SIGTERM."""
@@ -120,7 +128,7 @@ def _scratch(near: Path) -> Iterator[Path]:
     finally:
         while scratch and os.path.exists(scratch):
             with suppress(SystemExit, KeyboardInterrupt):  # the work is over, so finish tidying
-                shutil.rmtree(scratch, ignore_errors=True)
+                _remove(scratch)
                 break
         if handles:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)

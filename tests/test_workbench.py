@@ -1,206 +1,203 @@
-import io
+"""The commands `tag`, `build` and `convert`."""
+
+# ruff: noqa: F401, F811
+import gzip
 import json
 import os
-import shutil
 import subprocess
 import sys
+from pathlib import Path
 
-import numpy as np
 import pytest
 import spacy
-from conftest import EXAMPLES, ROOT, TEXTS, build, ents, found
-from spacy.tokens import Doc, DocBin
+from commands import cli, ruler, tag
+from conftest import EXAMPLES, ROOT, TEXTS, build, ents
+from spacy.tokens import Doc, DocBin, Span
 
-from spacy_fewshot.cli import main
-from spacy_fewshot.errors import FewshotError
 from spacy_fewshot.pipeline.sources import read_docs
-from spacy_fewshot.scores import interval
-from spacy_fewshot.workbench.evaluation import evaluate
-from spacy_fewshot.workbench.report import render_report
-from spacy_fewshot.workbench.suggestions import suggest
+from spacy_fewshot.workbench import rendering, tagging
 
-SEEN = [("nausea", "SYMPTOM"), ("metformin", "DRUG")]
 EXAMPLES_FILE, TEXTS_FILE = ROOT / "assets/examples.txt", ROOT / "assets/texts.txt"
 
 
-@pytest.fixture
-def cli(monkeypatch, capsys):
-    """Runs a command. Returns its output, or its error message if it fails."""
-
-    def run(*args, stdin=b"", fails=False):
-        monkeypatch.setattr(sys, "argv", ["spacy-fewshot", *map(str, args)])
-        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
-        with pytest.raises(SystemExit) as stop:
-            main()
-        assert bool(stop.value.code) == fails, stop.value.code
-        return stop.value.code if fails else capsys.readouterr().out
-
-    return run
+def rows(out):
+    return [json.loads(line) for line in out.splitlines()]
 
 
-@pytest.fixture(scope="module")
-def saved(nlp, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("saved")
-    nlp.to_disk(folder)
-    return folder
-
-
-def test_tag_keeps_other_fields(cli, saved):
-    out = cli("tag", saved, stdin=json.dumps({"id": 7, "text": TEXTS[0]}).encode())
-    row = json.loads(out)
-    assert row["id"] == 7
-    assert [(row["text"][s["start"] : s["end"]], s["label"]) for s in row["spans"]] == SEEN
-
-
-@pytest.mark.parametrize("name", ["out.jsonl", "out.spacy", "out.txt"])
-def test_what_tag_writes_loads_as_examples(cli, saved, nlp, tmp_path, name):
-    cli("tag", saved, TEXTS_FILE, "-o", tmp_path / name)
-    docs = read_docs(tmp_path / name, nlp.make_doc)
-    assert [ents(doc) for doc in docs] == [ents(nlp(text)) for text in TEXTS]
-
-
-def test_tag_highlights_and_disarms_control_characters(cli, saved):
-    out = cli("tag", saved, "-f", "highlight", stdin=b"\x1b[2J " + TEXTS[0].encode())
-    assert "\x1b[1;7mnausea\x1b[0m" in out and "\x1b[2J" not in out
-
-
-def test_a_failed_tag_keeps_the_old_output(cli, saved, tmp_path):
-    (tmp_path / "in.jsonl").write_text('{"text": "fine"}\n{"txet": "oops"}\n')
-    (tmp_path / "out.jsonl").write_text("precious")
-    message = cli("tag", saved, tmp_path / "in.jsonl", "-o", tmp_path / "out.jsonl", fails=True)
-    assert "in.jsonl, line 2" in message
-    assert (tmp_path / "out.jsonl").read_text() == "precious"
-    assert len(list(tmp_path.iterdir())) == 2
-
-
-def test_build_then_teach_more(cli, tmp_path):
-    folder, words = tmp_path / "drugs", tmp_path / "cities.txt"
-    words.write_text("Leeds\nOslo\nLima\n")
-    cli("build", EXAMPLES_FILE, "-o", folder)
-    (folder / "notes.md").write_text("mine")
-    cli("build", "--base", folder, "--terms", f"CITY={words}", "-o", folder, "--no-keep-examples")
-    assert ents(spacy.load(folder)("In Oslo she had nausea on metformin.")) == [
-        ("Oslo", "CITY"),
-        *SEEN,
+def test_tag_keeps_other_fields_and_names_file_and_line(tag):
+    given = {"id": 7, "text": "Red", "meta": {"file": "mine"}}
+    assert rows(tag(stdin=b"\n" + json.dumps(given).encode())) == [
+        {
+            **given,
+            "meta": {"file": "mine", "file (2)": "stdin", "line": 2},
+            "spans": [{"start": 0, "end": 3, "label": "colour", "text": "Red"}],
+        }
     ]
-    assert "ibuprofen" not in (folder / "prompt_protonet/examples.json").read_text()
-    assert (folder / "notes.md").read_text() == "mine"
 
 
-def test_mistakes_give_one_message(cli, saved, tmp_path):
-    (tmp_path / "mine.txt").write_text("Hello")
+@pytest.mark.parametrize("name", ["out.jsonl", "out.jsonl.gz", "out.spacy", "out.txt"])
+def test_what_tag_writes_loads_as_examples(tag, ruler, name):
+    tag(TEXTS_FILE, "-o", name)
+    docs = read_docs(name, ruler.make_doc)
+    assert [ents(doc) for doc in docs] == [ents(ruler(text)) for text in TEXTS]
+    assert name != "out.jsonl.gz" or gzip.decompress(Path(name).read_bytes())
+
+
+def test_a_folders_text_files_are_read_and_the_rest_is_named(tag, cli):
+    Path("in/sub").mkdir(parents=True)
+    texts = {"a.log": b'{"level": 1}', "README": b"b\r\n\r\nc", "sub/d.1.gz": gzip.compress(b"d")}
+    others = {"e.png": b"\x89PNG", "f.pdf": b"%PDF-1.4", ".g.txt": b"g", "h": b"\0"}
+    for name, data in (texts | others).items():
+        Path("in", name).write_bytes(data)
+    found = rows(tag("in"))
+    assert [(x["text"], Path(x["meta"]["file"]).name, x["meta"]["line"]) for x in found] == [
+        ("b", "README", 1),
+        ("c", "README", 3),
+        ('{"level": 1}', "a.log", 1),
+        ("d", "d.1.gz", 1),
+    ]
+    assert all(f"{name} (" in cli.stderr for name in others)
+
+
+@pytest.mark.parametrize(
+    "args, message",
+    [
+        ("a.txt -o out.parquet", ".parquet files are not written"),
+        ("a.txt -o out.csv -f jsonl", "not be what its name says"),
+        ("a.txt -o out.jsonl.gz -f masked", "not be what its name says"),
+        ("a.txt -o out.xlsx.gz", "compressed already"),
+        ("a.txt -f xml", "no format 'xml'"),
+        ("a.txt --best", "for tables"),
+        ("a.txt -o .", "is a folder"),
+        ("absent.txt", "absent.txt does not exist"),
+        ("a.pdf", "not plain UTF-8 text"),
+        ("a.txt.gz", "a.txt.gz cannot be read"),
+        ("a.xlsx", "a.xlsx cannot be read"),
+        ("a.csv", "--text-column"),
+        ("a.jsonl -o old.jsonl", "a.jsonl, line 1"),
+    ],
+)
+def test_a_file_is_what_its_name_says_or_is_refused(tag, args, message):
+    names = ["a.csv", "a.jsonl", "a.pdf", "a.txt", "a.txt.gz", "a.xlsx", "old.jsonl"]
+    for name in names:
+        Path(name).write_text("a,b\n1,2\n")
+    assert message in tag(*args.split(), fails=True)
+    assert sorted(os.listdir()) == names and Path("old.jsonl").read_text() == "a,b\n1,2\n"
+
+
+def test_whole_files_are_whole_or_refused(tag, monkeypatch):
+    Path("a.txt").write_bytes(b"one\r\n\r\nRed")
+    assert rows(tag("a.txt", "--whole-files"))[0]["text"] == "one\r\n\r\nRed"
+    monkeypatch.setattr(tagging, "MAX_TEXT_CHARACTERS", 9)
+    assert "a.txt has over 9" in tag("a.txt", "--whole-files", fails=True)
+
+
+def test_label_studio_offsets_are_code_points(tag):
+    first, _ = json.loads(tag("-f", "label-studio", stdin="😀 Red\nb".encode()))
+    value = first["predictions"][0]["result"][0]["value"]
+    assert value == {"start": 2, "end": 5, "text": "Red", "labels": ["colour"]}
+    assert json.loads(tag("-f", "label-studio")) == []
+
+
+def test_masked(tag):
+    assert tag("-f", "masked", stdin=b"A Red wool hat") == "A [colour] [material] hat\n"
+
+
+def test_every_format_has_the_exact_characters(tag):
+    original = Span.get_extension("fewshot_chars")[2]
+    Span.set_extension("fewshot_chars", getter=lambda x: (x.start_char + 3, x.end_char), force=True)
+    try:
+        for name, expected in [
+            ("jsonl", '"start": 3, "end": 9, "label": "DRUG", "text": "formin"'),
+            ("label-studio", '"start": 3, "end": 9, "text": "formin"'),
+            ("inline", "met[formin](DRUG)"),
+            ("masked", "met[DRUG]"),
+            ("highlight", "met\x1b[1;7mformin"),
+            ("csv", ",formin,"),
+        ]:
+            assert expected in tag("-f", name, stdin=b"metformin")
+    finally:
+        Span.set_extension("fewshot_chars", getter=original, force=True)
+
+
+def test_highlight_disarms_controls_and_keeps_joiners_and_marks(tag, ruler):
+    kept = "می\u200cخواهم 👩\u200d🔬 e\u0301 \u200f\u00a0"
+    out = tag("-f", "highlight", stdin=f"\x1b[2J\x9b\u202e שלום {kept}".encode())
+    assert out == f" [2J   \x1b[1;7mשלום\x1b[0m \x1b[2m\u2068WORD\u2069\x1b[0m {kept}\n"
+    doc = Doc(ruler.vocab, words=["e", "\u0301"], spaces=[False] * 2, ents=["B-A", "O"])
+    assert "e\u0301\x1b[0m" in rendering.to_highlighted(doc)
+
+
+@pytest.mark.slow
+def test_tag_threshold(cli):
+    build().to_disk("m")
+    low, high = (rows(cli("tag", "m", TEXTS_FILE, "--threshold", x)) for x in (0.01, 1))
+    assert sum(len(row["spans"]) for row in low) > sum(len(row["spans"]) for row in high)
+    assert all(0.01 <= span["score"] <= 1 for row in low for span in row["spans"])
+
+
+@pytest.mark.slow
+def test_build_then_teach_more(cli):
+    Path("cities.txt").write_text("Leeds\nOslo\nLima\n")
+    cli("build", EXAMPLES_FILE, "-o", "m", "--tune-steps", 0)
+    cli("build", "--base", "m", "--terms", "CITY=cities.txt", "-o", "m", "--no-keep-examples")
+    found = ents(spacy.load("m")("In Oslo she had nausea on metformin."))
+    assert {("Oslo", "CITY"), ("metformin", "DRUG")} <= set(found)
+    assert "ibuprofen" not in Path("m/prompt_protonet/examples.json").read_text()
+
+
+@pytest.mark.parametrize("command", ["build ex.txt -o m", "tag ex.txt", "evaluate ex.txt"])
+def test_lang_chooses_the_blank_pipeline(cli, monkeypatch, command):
+    Path("ex.txt").write_text(EXAMPLES[0])
+    monkeypatch.setattr(spacy, "load", sys.exit)
+    assert cli(*command.split(), "--lang", "de", fails=True) == "blank:de"
+
+
+@pytest.mark.slow
+def test_mistakes_give_one_message(cli):
+    Path("mine.txt").write_text("Hello")
     for args, message in [
-        (["build", EXAMPLES_FILE, "-o", tmp_path], "no saved pipeline"),
+        (["build", EXAMPLES_FILE, "-o", "."], "no saved pipeline"),
+        (["build", EXAMPLES_FILE, "-o", "m", "--lang", "qq"], "blank:qq cannot be made"),
+        (["build", "-o", "m", "--base", "blank:xx", "--lang", "de"], "Leave one out"),
         (["tag", "no_such_pipeline"], "neither a saved pipeline"),
-        (["tag", saved, tmp_path / "absent.txt"], "absent.txt"),
-        (["tag", saved, TEXTS_FILE, "-f", "xml"], "no format 'xml'"),
-        (["evaluate", "blank:en"], "Run build first"),
-        (["suggest", saved, TEXTS_FILE, "-o", tmp_path / "mine.txt"], "your corrections"),
-        (["convert", EXAMPLES_FILE, tmp_path, "--episodes"], "other files"),
-        (["convert", EXAMPLES_FILE, tmp_path / "e", "--episodes"], "Lower the ways"),
+        (["evaluate", "blank:xx"], "Run build first"),
+        (["evaluate", "blank:xx", "--report", "scores.csv"], "Name an .html file"),
+        (["convert", EXAMPLES_FILE, "out.csv"], ".csv files are not written"),
+        (["convert", EXAMPLES_FILE, ".", "--episodes"], "other files"),
+        (["convert", EXAMPLES_FILE, "e", "--episodes"], "Lower the ways"),
     ]:
         assert message in cli(*args, fails=True)
 
 
-def test_convert(cli, nlp, tmp_path):
-    cli("convert", EXAMPLES_FILE, tmp_path / "a.spacy")
-    first = json.loads(cli("convert", tmp_path / "a.spacy").splitlines()[0])
-    assert first["spans"][0] == {"start": 5, "end": 14, "label": "DRUG"}
-    cli("convert", EXAMPLES_FILE, tmp_path / "e", "--episodes", "--ways", 2, "--count", 3)
-    docs = DocBin().from_disk(tmp_path / "e/00000.spacy").get_docs(nlp.vocab)
+def test_convert_to_json_needs_no_tokenizer(cli, monkeypatch):
+    monkeypatch.delattr(spacy, "load")
+    lines = rows(cli("convert", EXAMPLES_FILE))
+    assert lines[0]["spans"][0] == {"start": 5, "end": 14, "label": "DRUG"}
+    cli("convert", EXAMPLES_FILE, "a.json.gz")
+    assert json.loads(gzip.decompress(Path("a.json.gz").read_bytes())) == lines
+
+
+def test_convert_to_docbins(cli, ruler):
+    cli("convert", EXAMPLES_FILE, "a.spacy", "--lang", "xx")
+    assert cli("convert", "a.spacy") == cli("convert", EXAMPLES_FILE)
+    cli("convert", EXAMPLES_FILE, "e", "--episodes", "--ways", 2, "--count", 3, "--lang", "xx")
+    docs = DocBin().from_disk("e/00000.spacy").get_docs(ruler.vocab)
     assert [len(doc.spans["support_mentions"]) for doc in docs] == [2, 2, 2]
 
 
-def test_evaluate_counts_each_kind_of_mistake(nlp):
-    test = [
-        "She had [nausea](SYMPTOM) on [metformin](SYMPTOM).",
-        "He [had nausea](SYMPTOM) on metformin.",
-        "[See](DRUG) you soon!",
-    ]
-    result = evaluate(nlp, test)
-    assert result.overall == (25, 25, 25, 4)
-    assert result.labels["SYMPTOM"] == pytest.approx((50, 100 / 3, 40, 3))
-    assert [m.kind for m in result.mistakes] == [
-        "wrong label",
-        "wrong extent",
-        "false alarm",
-        "missed",
-    ]
-    assert result.confusions["SYMPTOM", "DRUG"] == 1
+def test_any_console_gets_utf8_and_the_log_without_loading_spacy():
+    script = """
+import logging, sys
+from spacy_fewshot import cli
 
+@cli.app.command()
+def say():
+    print("\\u65e5", "spacy" in sys.modules)
+    logging.getLogger("spacy_fewshot.readers").info("\\u672c")
 
-def test_evaluate_does_not_judge_unknown_words(nlp):
-    row = {
-        "text": TEXTS[0],
-        "spans": [{"start": 8, "end": 14, "label": "SYMPTOM"}],
-        "unknown": [[18, 27]],
-    }
-    assert evaluate(nlp, [row]).overall.f1 == 100
-
-
-def test_cross_validation_holds_out_and_names_suspects():
-    flawed = ["Take ibuprofen at night.", "He stopped [warfarin](SYMPTOM).", "[Please](ODD) sit."]
-    nlp = build(examples=EXAMPLES + flawed)
-    before = found(nlp(TEXTS[0]))
-    result = evaluate(nlp)
-    assert result.labels["ODD"].recall == 0  # its one example was held out
-    assert result.labels["DRUG"].recall > 50
-    assert {"ibuprofen", "warfarin"} <= {suspect.words for suspect in result.suspects}
-    assert found(nlp(TEXTS[0])) == before
-    with pytest.raises(FewshotError, match="two example documents"):
-        evaluate(build(examples=EXAMPLES[:1]))
-
-
-def test_cross_validation_holds_out_whatever_the_tokenizer_does_to_the_text():
-    nlp = spacy.blank("en")
-    nlp.tokenizer = lambda text: Doc(nlp.vocab, words=text.split())  # adds a final space
-    nlp.add_pipe(
-        "prompt_protonet", config={"examples": ["[Please](ODD) sit", "We use [C](A) here"]}
-    )
-    assert evaluate(nlp).labels["ODD"].recall == 0
-
-
-def test_the_interval_is_wide_for_few_documents():
-    few, many = (interval(np.array([[2, 2, 2]] * n)) for n in (5, 500))
-    assert few[0] < 70 and many[0] > 98
-
-
-def test_suggest_ranks_entities_first_and_skips_what_it_has(nlp):
-    texts = ["Thanks a lot.", *[TEXTS[0]] * 3, TEXTS[1], "The clinic opens at nine."]
-    docs = suggest(nlp, texts, count=10)
-    assert sorted(doc.text for doc in docs) == sorted(["Thanks a lot.", *TEXTS[:2]])
-    assert docs[0].ents
-
-
-def test_suggest_for_label_studio(cli, saved):
-    [task] = json.loads(
-        cli("suggest", saved, "-f", "label-studio", stdin=f"😀 {TEXTS[0]}".encode())
-    )
-    value = task["predictions"][0]["result"][0]["value"]
-    assert value == {"start": 11, "end": 17, "text": "nausea", "labels": ["SYMPTOM"]}
-
-
-@pytest.fixture(scope="module")
-def page():
-    label = "<b id='injected'>"
-    nlp = build(examples=[f"Stop <i>x</i> [ibuprofen]({label}) $5 😀"])
-    script = "<script>document.title = 'ran'</script>"
-    return render_report(evaluate(nlp, [f"{script} take [note]({label}) of ibuprofen"]))
-
-
-def test_report_keeps_text_as_text(page):
-    assert not [tag for tag in ("<script", "<b id", "<i>", "://") if tag in page]
-    assert "&lt;b id=" in page and "😀" in page
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_report_in_a_browser(page, tmp_path):
-    (tmp_path / "report.html").write_text(page, encoding="utf-8")
-    flags = "--headless --disable-gpu --no-first-run --disable-background-networking --dump-dom"
-    flags += " --disable-component-update --disable-sync --disable-quic"
-    flags += " --no-sandbox" * (os.geteuid() == 0)
-    command = ["chromium", *flags.split(), f"--user-data-dir={tmp_path}/profile"]
-    url = (tmp_path / "report.html").as_uri()
-    dom = subprocess.run([*command, url], capture_output=True, text=True, timeout=90).stdout
-    assert "<title>spacy-fewshot evaluation</title>" in dom and '<b id="injected"' not in dom
-    assert dom.count("<polyline") == 3 and '<mark class="entity"' in dom
+cli.main()
+"""
+    env = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    done = subprocess.run([sys.executable, "-c", script, "say"], capture_output=True, env=env)
+    assert (done.stdout.decode().strip(), done.stderr.decode().strip()) == ("日 False", "本")

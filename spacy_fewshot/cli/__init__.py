@@ -20,7 +20,6 @@ def _show_warning(message: Any, *_: Any, **__: Any) -> None:
 
 
 def main() -> None:
-    warnings.showwarning = _show_warning
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
@@ -28,7 +27,9 @@ def main() -> None:
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
     try:
-        app(prog_name="spacy-fewshot")
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            app(prog_name="spacy-fewshot")
     except (FewshotError, OSError) as error:
         sys.exit(f"Error: {error}")
     finally:

@@ -105,8 +105,9 @@ def build(
 ) -> None:
     """Teach a pipeline and save it."""
     term_files = (source.partition("=")[2] or source for source in terms or ())
+    weights = None if checkpoint in ("english", "multilingual") else checkpoint
     # The base is no input here: saving over it is how a pipeline learns more.
-    with protecting(examples, unlabelled, checkpoint, *term_files, output=output):
+    with protecting(examples, unlabelled, weights, *term_files, output=output):
         from ..workbench import pipelines
 
         pipelines.check_destination(output)
