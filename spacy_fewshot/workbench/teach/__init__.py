@@ -1,0 +1,1 @@
+"""A local page that learns from each answer: `spacy-fewshot teach`."""
