@@ -1,7 +1,8 @@
 """The entry points. Every spaCy process imports this file, so the real imports wait for a call."""
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any
+from inspect import Parameter, Signature
+from typing import Any
 
 from spacy.language import Language
 from spacy.scorer import PRFScore
@@ -13,30 +14,35 @@ from thinc.api import Model
 from .pipeline.annotations import STOCK_LABELS, read_chars, read_score
 from .pipeline.options import Options
 
-if TYPE_CHECKING:
-    from .pipeline.base import FewshotPipe
-
 Span.set_extension("fewshot_score", getter=read_score, force=True)
 Span.set_extension("fewshot_chars", getter=read_chars, force=True)
 
-Examples = list[Any] | str | None
-Labels = list[str] | dict[str, str] | None
-Terms = dict[str, Any] | str | None
-Threshold = float | int | dict[str, float | int] | None
-
-COMMON = {
-    "model": {"@architectures": "spacy_fewshot.Network.v1"},
-    "examples": None,
-    "labels": None,
-    "terms": None,
-    "partial": False,
-    "threshold": None,
-    "spans_key": None,
-    "tune_steps": None,
-    "checkpoint": None,
-    "seed": 0,
+# Each setting's type and default. docs/reference.md says what they mean.
+Settings = dict[str, tuple[Any, Any]]
+COMMON: Settings = {
+    "model": (Model, {"@architectures": "spacy_fewshot.Network.v1"}),
+    "examples": (list[Any] | str | None, None),
+    "labels": (list[str] | dict[str, str] | None, None),
+    "terms": (dict[str, Any] | str | None, None),
+    "unlabelled": (list[str] | str | None, None),
+    "partial": (bool, False),
+    "spans_key": (str | None, None),
+    "split_tokens": (bool, True),
+    "tune_steps": (int | None, None),
+    "checkpoint": (str | None, None),
+    "seed": (int, 0),
 }
-TAGGER = {**COMMON, "overwrite": STOCK_LABELS, "scorer": {"@scorers": "spacy.ner_scorer.v1"}}
+RECOGNIZER: Settings = {
+    **COMMON,
+    "threshold": (float | int | None, None),
+    "scorer": (Callable | None, {"@scorers": "spacy_fewshot.boundary_scorer.v1"}),
+}
+TAGGER: Settings = {
+    **COMMON,
+    "threshold": (float | int | dict[str, float | int] | None, None),
+    "overwrite": (bool | list[str], STOCK_LABELS),
+    "scorer": (Callable | None, {"@scorers": "spacy.ner_scorer.v1"}),
+}
 TAGGER_META: dict[str, Any] = {
     "assigns": ["doc.ents", "doc.spans", "token.ent_iob", "token.ent_type"],
     "default_score_weights": {"ents_f": 1.0, "ents_p": 0.0, "ents_r": 0.0, "ents_per_type": None},
@@ -69,85 +75,33 @@ def make_boundary_scorer() -> Callable[..., dict[str, float]]:
     return score_boundaries
 
 
-def _taught(pipe: "FewshotPipe", examples: Examples, labels: Labels, terms: Terms) -> "FewshotPipe":
-    if (examples, labels, terms) != (None, None, None):
-        pipe.set_examples(examples, labels=labels, terms=terms)
-    return pipe
+def _register(factory: str, head: str, settings: Settings, **meta: Any) -> Callable:
+    def make(nlp: Language, name: str, model: Model, **config: Any) -> Any:
+        from .pipeline.pipe import FewshotPipe
+
+        taught = {key: config.pop(key) for key in ("examples", "labels", "terms", "unlabelled")}
+        pipe = FewshotPipe(nlp, name, model, head, Options(**config))
+        if any(value is not None for value in taught.values()):
+            pipe.set_examples(**taught)
+        return pipe
+
+    # spaCy checks a config against the factory's signature.
+    types = {"nlp": Language, "name": str, **{key: type_ for key, (type_, _) in settings.items()}}
+    kind = Parameter.POSITIONAL_OR_KEYWORD
+    signature = Signature([Parameter(key, kind, annotation=x) for key, x in types.items()])
+    make.__signature__, make.__annotations__ = signature, types  # type: ignore[attr-defined]
+    defaults = {key: default for key, (_, default) in settings.items()}
+    return Language.factory(factory, default_config=defaults, retokenizes=True, func=make, **meta)
 
 
-@Language.factory(
+make_span_recognizer = _register(
     "fewshot_span_recognizer",
+    "recognizer",
+    RECOGNIZER,
     assigns=["doc.spans"],
-    default_config={**COMMON, "scorer": {"@scorers": "spacy_fewshot.boundary_scorer.v1"}},
     default_score_weights={"spans_f": 1.0, "spans_p": 0.0, "spans_r": 0.0},
 )
-def make_span_recognizer(
-    nlp: Language,
-    name: str,
-    model: Model,
-    examples: Examples,
-    labels: Labels,
-    terms: Terms,
-    partial: bool,
-    threshold: float | int | None,
-    spans_key: str | None,
-    tune_steps: int | None,
-    checkpoint: str | None,
-    seed: int,
-    scorer: Callable | None,
-) -> Any:
-    from .pipeline.base import FewshotPipe
-
-    options = Options(threshold, spans_key, tune_steps, checkpoint, seed, partial, scorer)
-    return _taught(FewshotPipe(nlp, name, model, "recognizer", options), examples, labels, terms)
-
-
-@Language.factory("prompt_protonet", default_config={**TAGGER, "candidates": None}, **TAGGER_META)
-def make_prompt_protonet(
-    nlp: Language,
-    name: str,
-    model: Model,
-    examples: Examples,
-    labels: Labels,
-    terms: Terms,
-    partial: bool,
-    threshold: Threshold,
-    spans_key: str | None,
-    tune_steps: int | None,
-    checkpoint: str | None,
-    seed: int,
-    scorer: Callable | None,
-    overwrite: bool | list[str],
-    candidates: str | None,
-) -> Any:
-    from .pipeline.base import FewshotPipe
-
-    options = Options(
-        threshold, spans_key, tune_steps, checkpoint, seed, partial, scorer, overwrite, candidates
-    )
-    return _taught(FewshotPipe(nlp, name, model, "protonet", options), examples, labels, terms)
-
-
-@Language.factory("proml_tagger", default_config=TAGGER, **TAGGER_META)
-def make_proml_tagger(
-    nlp: Language,
-    name: str,
-    model: Model,
-    examples: Examples,
-    labels: Labels,
-    terms: Terms,
-    partial: bool,
-    threshold: Threshold,
-    spans_key: str | None,
-    tune_steps: int | None,
-    checkpoint: str | None,
-    seed: int,
-    scorer: Callable | None,
-    overwrite: bool | list[str],
-) -> Any:
-    from .pipeline.base import FewshotPipe
-
-    options = Options(
-        threshold, spans_key, tune_steps, checkpoint, seed, partial, scorer, overwrite
-    )
-    return _taught(FewshotPipe(nlp, name, model, "proml", options), examples, labels, terms)
+make_prompt_protonet = _register(
+    "prompt_protonet", "protonet", {**TAGGER, "candidates": (str | None, None)}, **TAGGER_META
+)
+make_proml_tagger = _register("proml_tagger", "proml", TAGGER, **TAGGER_META)

@@ -1,10 +1,12 @@
-"""Writing what was found onto a Doc, and reading scores back."""
+"""Writing what was found onto a Doc, and reading scores and exact ranges back."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from spacy.tokens import Doc, Span, SpanGroup
+
+from .tokens import BEGIN, relies_on_tokens, split_tokens
 
 # The labels of spaCy's stock pipelines: OntoNotes' eighteen, then those of other languages.
 STOCK_LABELS = [
@@ -16,19 +18,12 @@ Overwrite = bool | Collection[str]
 
 
 class Scored(NamedTuple):
-    """A range of a Doc's tokens."""
+    """A range of a Doc's characters."""
 
     start: int
     end: int
     label: str
     score: float
-
-
-def write_group(doc: Doc, key: str, found: Sequence[Scored]) -> None:
-    found = sorted(found)
-    spans = [Span(doc, start, end, label) for start, end, label, _ in found]
-    attrs = {"scores": [span.score for span in found], "fewshot": True}
-    doc.spans[key] = SpanGroup(doc, name=key, spans=spans, attrs=attrs)
 
 
 def _lookup(span: Span, name: str) -> Any:
@@ -59,26 +54,61 @@ def read_chars(span: Span) -> tuple[int, int]:
 def _blocked(doc: Doc) -> list[Span]:
     """Tokens that an earlier component ruled out as entities."""
     tags = doc.to_array(["ENT_IOB", "ENT_TYPE"])
-    return [doc[i : i + 1] for i in ((tags[:, 0] == 3) & (tags[:, 1] == 0)).nonzero()[0].tolist()]
+    indices = ((tags[:, 0] == BEGIN) & (tags[:, 1] == 0)).nonzero()[0]
+    return [doc[i : i + 1] for i in indices.tolist()]
 
 
-def write_ents(doc: Doc, found: Sequence[Scored], overwrite: Overwrite, longest: bool) -> None:
-    """Add the best spans that do not overlap. An existing entity stays or goes whole."""
+def _is_ours_to_split(doc: Doc) -> bool:
+    """No component but ours has annotated the Doc."""
+    if relies_on_tokens(doc) or not all(x.attrs.get("fewshot") for x in doc.spans.values()):
+        return False
+    if not doc.has_annotation("ENT_IOB"):
+        return True
+    return bool(doc.spans) and not _blocked(doc) and None not in map(read_score, doc.ents)
+
+
+def _covering(doc: Doc, found: Sequence[Scored]) -> list[Span]:
+    return [doc.char_span(*x[:3], alignment_mode="expand") for x in found]  # type: ignore[misc]
+
+
+def write_group(doc: Doc, key: str, found: Sequence[Scored], split: bool) -> list[Span]:
+    """Returns the spans in the order of `found`. Of twins in tokens and label, one stays."""
+    spans = _covering(doc, found)
+    inexact = [x for x, s in zip(found, spans, strict=True) if x[:2] != (s.start_char, s.end_char)]
+    if inexact and split and _is_ours_to_split(doc):
+        split_tokens(doc, (edge for x in inexact for edge in x[:2]))
+        spans = _covering(doc, found)
+    kept: dict[tuple[int, int, str], tuple[Span, Scored]] = {}
+    for span, x in zip(spans, found, strict=True):
+        kept.setdefault((span.start, span.end, x.label), (span, x))
+    ordered = [kept[place] for place in sorted(kept)]
+    attrs = {
+        "scores": [x.score for _, x in ordered],
+        "chars": [[x.start, x.end] for _, x in ordered],
+        "fewshot": True,
+    }
+    doc.spans[key] = SpanGroup(doc, name=key, spans=[span for span, _ in ordered], attrs=attrs)
+    return [span for span, _ in kept.values()]
+
+
+def first_come(spans: Iterable[Any], size: int) -> Iterator[Any]:
+    """Each span that overlaps none before it. Their `start` and `end` are at most `size`."""
+    taken = bytearray(size)
+    for span in spans:
+        if 1 not in taken[span.start : span.end]:
+            taken[span.start : span.end] = b"\1" * (span.end - span.start)
+            yield span
+
+
+def write_ents(doc: Doc, spans: Sequence[Span], overwrite: Overwrite) -> None:
+    """Add the first spans that do not overlap. An existing entity stays or goes whole."""
     existing = doc.ents
     blocked = _blocked(doc) if doc.has_annotation("ENT_IOB") else []
-
-    def gives_way(entity: Span) -> bool:
-        return overwrite if isinstance(overwrite, bool) else entity.label_ in overwrite
-
-    taken = bytearray(len(doc))  # 1 for what stays, 2 for ours
-    for span in [*(entity for entity in existing if not gives_way(entity)), *blocked]:
-        taken[span.start : span.end] = b"\1" * len(span)
-    ours = []
-    for start, end, label, _ in sorted(
-        found, key=lambda s: ((s.start - s.end) * longest, -s.score, s)
-    ):
-        if not any(taken[start:end]):
-            taken[start:end] = b"\2" * (end - start)
-            ours.append(Span(doc, start, end, label))
-    kept = [entity for entity in existing if 2 not in taken[entity.start : entity.end]]
-    doc.set_ents([*kept, *ours], blocked=blocked)
+    firm, weak = [], []
+    for entity in existing:
+        gives_way = overwrite if isinstance(overwrite, bool) else entity.label_ in overwrite
+        (weak if gives_way else firm).append(entity)
+    entities = list(first_come([*blocked, *firm, *spans, *weak], len(doc)))[len(blocked) :]
+    for token in (token for entity in weak for token in entity):
+        token.ent_id = token.ent_kb_id = 0  # set_ents would leave them to the next entity
+    doc.set_ents(entities, blocked=blocked)

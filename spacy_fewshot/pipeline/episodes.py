@@ -1,45 +1,54 @@
 """Training on Docs and running episodes."""
 
 import random
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import Protocol
 
-from spacy.tokens import Doc
+from spacy.tokens import Doc, Span
 
-from ..data.types import Episode
+from ..data.types import Episode, Sentence
 from ..methods.tuning import split_long
-from .annotations import Scored
-from .docs import QUERY, doc_to_episode, gold_sentence, is_episode
-from .support_set import SupportSet
-
-if TYPE_CHECKING:
-    from .base import FewshotPipe
+from .docs import doc_to_episode, gold_sentence, is_episode
+from .options import Options
 
 SUPPORT_SENTENCES = 16
+# The label of a gold span that is offered as a candidate, so that its type is not given away.
+UNTYPED = "fewshot_untyped"
 
 
-def for_training(docs: Sequence[Doc], support_set: SupportSet) -> list[Episode]:
+class EpisodeTagger(Protocol):
+    @property
+    def options(self) -> Options: ...
+
+    def tag_episode(self, doc: Doc, reference: Doc) -> None: ...
+
+
+def for_training(
+    docs: Sequence[Doc], support: Sequence[Sentence], names: Mapping[str, str], raw_text: bool
+) -> list[Episode]:
     """Each episode Doc, and the other Docs as one query against the component's own examples."""
-    episodes = [doc_to_episode(doc) for doc in docs if is_episode(doc)]
-    wanted = {label: label for label in support_set.names}
-    plain = (gold_sentence(doc) for doc in docs if not is_episode(doc))
+    episodes = [doc_to_episode(doc, raw_text) for doc in docs if is_episode(doc)]
+    wanted = {label: label for label in names}
+    plain = (gold_sentence(doc, raw_text) for doc in docs if not is_episode(doc))
     query = [s.relabel(wanted) for s in plain if len(s.unknown) < len(s) or s.mentions]
     if query and wanted:
-        support = split_long(support_set.sentences)
+        support = split_long(support)
         support = random.sample(support, min(len(support), SUPPORT_SENTENCES))
-        episodes.append(Episode(support, query, support_set.names))
+        episodes.append(Episode(support, query, names))
     return episodes
 
 
-def run(pipes: Sequence["FewshotPipe"], episode_doc: Doc) -> Doc:
+def run(pipes: Sequence[EpisodeTagger], reference: Doc) -> Doc:
     """Fit each pipe on the episode's support set, and tag the query in a Doc without its gold."""
-    episode = doc_to_episode(episode_doc)
-    doc = Doc(episode_doc.vocab, words=[token.text for token in episode_doc])
-    queries = [doc[span.start : span.end] for span in episode_doc.spans[QUERY]]
-    if candidates := pipes[0].options.candidates:
-        # With no recognizer before it, a classifier is scored on gold spans.
-        doc.spans[candidates] = [doc[span.start : span.end] for span in episode_doc.ents]
+    words, spaces = [t.text for t in reference], [bool(t.whitespace_) for t in reference]
+    doc = Doc(reference.vocab, words, spaces)
+    # With nothing before it that finds spans, a classifier is scored on the gold ones.
+    gold = [Span(doc, span.start, span.end, UNTYPED) for span in reference.ents]
+    if (candidates := pipes[0].options.candidates) == "ents":
+        doc.set_ents(gold)
+    elif candidates:
+        doc.spans[candidates] = gold
     for pipe in pipes:
-        found: list[list[Scored]] = pipe.search(pipe.fit(episode.support, episode.names), queries)
-        pipe.set_annotations([doc], [[span for spans in found for span in spans]])
+        pipe.tag_episode(doc, reference)
+    doc.set_ents([entity for entity in doc.ents if entity.label_ != UNTYPED])
     return doc

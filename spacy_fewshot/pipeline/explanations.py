@@ -1,23 +1,21 @@
 """Why a span was found or missed."""
 
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
-from spacy.tokens import Span
+from spacy.tokens import Doc
+from torch import Tensor
 
 from ..data.types import Sentence
-from ..errors import FewshotError
 from ..methods.tuning import split_long
-from ..networks.batching import word_vectors
+from ..networks.batching import batches
 from ..networks.encoder import Encoder
-from ..networks.spans import WIDEST
-from .docs import Passage, passages
+from .passages import Range, passages
 
-if TYPE_CHECKING:
-    from .base import FewshotPipe
-
-CONTEXT_WORDS = 12
+# The words on each side of a mention that are shown, and that are read to compare it.
+SHOWN_CONTEXT, READ_CONTEXT = 12, 48
 
 
 class Similar(NamedTuple):
@@ -36,50 +34,65 @@ class Explanation(NamedTuple):
     examples: list[Similar]
 
 
-def locate(span: Span) -> tuple[Passage, int, int] | None:
-    """The passage in which `span` is tagged and its words there, if it can be an entity."""
-    for passage in passages(span.doc):
-        for start, end in passage.words_of([(span.start, span.end)]):
-            if start in passage.owned and end - start <= WIDEST:
-                return passage, start, end
-    return None
+class Place(NamedTuple):
+    """A range of a sentence's words."""
+
+    sentence: Sentence
+    start: int
+    end: int
+
+    def within(self, context: int) -> "Place":
+        """The same words, with no more than `context` on each side."""
+        first, last = max(self.start - context, 0), min(self.end + context, len(self.sentence))
+        return Place(self.sentence.slice(first, last), self.start - first, self.end - first)
+
+
+def locate(spans: Sequence[tuple[Doc, Range]], raw_text: bool) -> list[Place | None]:
+    """The passage in which each span is tagged and its words there, if it can be an entity."""
+    by_doc = defaultdict(list)
+    for doc, chars in spans:
+        by_doc[doc].append(chars)
+    places = {}
+    for doc, ranges in by_doc.items():
+        ranges.sort()
+        for passage in passages(doc, raw_text, ranges):
+            for chars, words in passage.find(ranges).items():
+                places[doc, chars] = Place(passage.words.sentence, *words)
+    return [places.get(span) for span in spans]
+
+
+@torch.inference_mode()
+def span_vectors(encoder: Encoder, places: Sequence[Place]) -> Tensor:
+    """[places, size], of unit length. A sentence is read once for all its places."""
+    rows = defaultdict(list)
+    for row, place in enumerate(places):
+        rows[id(place.sentence)].append(row)
+    sentences = [places[group[0]].sentence for group in rows.values()]
+    vectors = torch.zeros(len(places), encoder.size)
+    for batch in batches(sentences, encoder.device):
+        chosen = [sentences[i] for i in batch]
+        for sentence, words in zip(
+            chosen, encoder(chosen).cpu().split([*map(len, chosen)]), strict=True
+        ):
+            for row in rows[id(sentence)]:
+                vectors[row] = words[places[row].start : places[row].end].mean(0)
+    return torch.nn.functional.normalize(vectors)
 
 
 class ExampleIndex:
     """The examples' mentions, for looking up those most like a span."""
 
     def __init__(self, encoder: Encoder, support: Sequence[Sentence]) -> None:
-        sentences = [sentence for sentence in split_long(support) if sentence.mentions]
-        pairs = zip(sentences, word_vectors(encoder, sentences), strict=True)
-        means = [words[m.start : m.end].mean(0)[None] for s, words in pairs for m in s.mentions]
-        self.encoder, self.vectors = encoder, torch.cat([torch.zeros(0, encoder.size), *means])
-        self.mentions = [(sentence, m) for sentence in sentences for m in sentence.mentions]
+        self.encoder = encoder
+        self.mentions = [(s, mention) for s in split_long(support) for mention in s.mentions]
+        self.vectors = span_vectors(encoder, [Place(s, m.start, m.end) for s, m in self.mentions])
 
-    def nearest(self, sentence: Sentence, start: int, end: int, count: int) -> list[Similar]:
-        vector = self.encoder([sentence])[start:end].mean(0, keepdim=True).cpu()
-        best = torch.cosine_similarity(self.vectors, vector).topk(min(count, len(self.mentions)))
-        found = []
-        for i, similarity in zip(best.indices.tolist(), best.values.tolist(), strict=True):
-            example, m = self.mentions[i]
-            context = example.words[max(m.start - CONTEXT_WORDS, 0) : m.end + CONTEXT_WORDS]
-            found.append(Similar(" ".join(example.text(m)), m.label, " ".join(context), similarity))
-        return found
+    def _similar(self, row: int, similarity: float) -> Similar:
+        sentence, (start, end, label) = self.mentions[row]
+        context = sentence.written(max(start - SHOWN_CONTEXT, 0), end + SHOWN_CONTEXT)
+        return Similar(sentence.written(start, end), label, context, similarity)
 
-
-@torch.inference_mode()
-def explain(pipe: "FewshotPipe", spans: Iterable[Span], count: int) -> list[Explanation]:
-    if (state := pipe.state) is None:
-        raise FewshotError(f"{pipe.name} has no examples or labels. Call set_examples.")
-    index, explanations = ExampleIndex(state.network.encoder, pipe.support_set.sentences), []
-    for span in spans:
-        if (place := locate(span)) is None:
-            raise FewshotError(
-                f"{span.text[:40]!r} cannot be an entity: it is blank, crosses a blank line or "
-                f"has over {WIDEST} tokens."
-            )
-        passage, start, end = place
-        scores = pipe.method.span_scores(state, passage.sentence, start, end).tolist()
-        ranked = sorted(zip(state.labels, scores, strict=True), key=lambda x: -x[1])
-        nearest = index.nearest(passage.sentence, start, end, count)
-        explanations.append(Explanation(dict(ranked), nearest))
-    return explanations
+    def nearest(self, places: Sequence[Place], count: int) -> list[list[Similar]]:
+        vectors = span_vectors(self.encoder, [place.within(READ_CONTEXT) for place in places])
+        best = ((self.vectors @ vector).topk(min(count, len(self.mentions))) for vector in vectors)
+        return [list(map(self._similar, x.indices.tolist(), x.values.tolist())) for x in best]

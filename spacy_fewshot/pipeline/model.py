@@ -1,5 +1,7 @@
 """The thinc model of every component: a PyTorch wrapper around a network, loaded lazily."""
 
+import multiprocessing
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -20,6 +22,34 @@ from ..networks.settings import LossWeights, Settings, build
 
 # Adam's first steps move every weight by the whole rate, which would wreck a trained network.
 RAMP_STEPS = 10
+SHIPPED = ("english", "multilingual")
+IMPORTING_PROCESS = os.getpid()
+
+
+def checkpoint_folder(name: str | None, lang: str | None) -> Path:
+    """The folder that the `checkpoint` setting names. By default it follows the language."""
+    if name is None:
+        name = "english" if lang == "en" else "multilingual"
+    return checkpoint.PRETRAINED / name if name in SHIPPED else Path(name).expanduser().absolute()
+
+
+def _device() -> torch.device:
+    """spaCy's device, unless it is Apple's GPU, which lacks kernels that we need."""
+    device = get_torch_default_device()
+    return device if device.type == "cuda" else torch.device("cpu")
+
+
+def _placed(network: Network) -> Network:
+    """On our device. Other components may share `network`, so it is never moved itself."""
+    device = _device()
+    return network if network.device.type == device.type else network.trainable_copy().to(device)
+
+
+def _one_thread_in_workers() -> None:
+    """A forked child hangs if it uses torch's thread pool, and workers would oversubscribe."""
+    is_worker = os.getpid() != IMPORTING_PROCESS or multiprocessing.parent_process() is not None
+    if is_worker and torch.get_num_threads() > 1:
+        torch.set_num_threads(1)
 
 
 class TrainableNetwork(nn.Module):
@@ -31,59 +61,53 @@ class TrainableNetwork(nn.Module):
         super().__init__()
         self.settings, self.losses, self.head_speed = dict(settings), losses, head_speed
         self.checkpoint = checkpoint.SHIPPED
-        self.loaded: Network | None = None
-        # In a list, so that it is neither a submodule nor saved.
+        # In lists, so that they are no submodules: thinc would put shared ones in training mode.
+        self._network: list[Network] = []
         self._teacher: list[Network] = []
+        self._is_shared = True
         self._optimizer: Optimizer | None = None
         self._steps = 0
 
     def get(self) -> Network:
-        """The network, on spaCy's device."""
-        if self.loaded is None:
+        """The network, to read only. Every use of torch by a component starts here."""
+        _one_thread_in_workers()
+        if not self._network:
             self.put(checkpoint.load(self.checkpoint, **self.settings))
-        assert self.loaded is not None
-        return self.loaded
+        return self._network[0]
 
     def put(self, network: Network) -> None:
-        self.loaded = network.to(get_torch_default_device())
+        self._network, self._is_shared = [_placed(network)], True
         self._optimizer, self._steps = None, 0
 
     def start_from(self, name: str) -> None:
-        """New heads on a Hugging Face encoder, fetched through spacy-transformers."""
-        try:
-            from spacy_transformers.layers.transformer_model import huggingface_from_pretrained
-        except ImportError as error:
-            raise FewshotError(
-                "Training from a Hugging Face encoder needs the train extra. "
-                'In a clone of spacy-fewshot, run: pip install ".[train]"'
-            ) from error
-        loaded = huggingface_from_pretrained(name, {"use_fast": True}, {})
-        tokenizer = loaded.tokenizer.backend_tokenizer.to_str()
-        settings = Settings.from_dict(self.settings)
-        self.put(Network(Encoder(loaded.transformer.float(), tokenizer, settings)))
+        """New heads on a Hugging Face encoder."""
+        self.put(Network(Encoder.from_pretrained(name, Settings.from_dict(self.settings))))
 
     def learn_from(self, teacher: Path) -> None:
-        self._teacher = [checkpoint.load(teacher).to(get_torch_default_device())]
+        self._teacher = [_placed(checkpoint.load(teacher))]
 
     def forward(self, episodes: Sequence[Episode], default: LossWeights, drop: float) -> Tensor:
         weights = self.losses or default
         if weights.soft and not self._teacher:
             raise FewshotError("The soft loss needs a teacher: set `teacher` under [initialize].")
+        if self._is_shared:
+            self._network, self._is_shared = [self.get().trainable_copy()], False
         network = self.get().train()
         network.set_dropout(drop)
         losses = episode_losses(network, episodes, weights, *self._teacher)
         return torch.stack(list(losses.values())).sum()
 
-    def step(self, learn_rate: float) -> None:
-        """`learn_rate` is the heads'. The encoder's is `head_speed` times less."""
-        self._optimizer = self._optimizer or Optimizer(self.get(), head_speed=self.head_speed)
+    def step(self, sgd: Any) -> None:
+        """The rate of thinc's optimiser is the heads'. The encoder's is `head_speed` times less."""
+        if self._optimizer is None:
+            self._optimizer = Optimizer.from_thinc(self.get(), sgd, head_speed=self.head_speed)
         self._steps += 1
-        self._optimizer.step(learn_rate / self.head_speed * min(self._steps / RAMP_STEPS, 1))
+        self._optimizer.step(sgd.learn_rate / self.head_speed * min(self._steps / RAMP_STEPS, 1))
         weights_changed(self.get())
 
     def __getstate__(self) -> dict[str, Any]:
         # Pickled tensors would go to workers as one shared-memory handle each.
-        weights = None if self.loaded is None else _to_bytes(self)
+        weights = _to_bytes(self) if self._network else None
         bare = TrainableNetwork(self.settings, self.losses, self.head_speed)
         return {**bare.__dict__, "checkpoint": self.checkpoint, "weights": weights}
 
@@ -91,7 +115,7 @@ class TrainableNetwork(nn.Module):
         weights = state.pop("weights")
         super().__setstate__(state)
         if weights is not None:
-            _from_bytes(self, weights, get_torch_default_device())
+            _from_bytes(self, weights, _device())
 
 
 def _to_bytes(trainable: TrainableNetwork) -> bytes:
@@ -136,6 +160,7 @@ def build_model(
         convert_outputs=_convert_outputs,
         serialize_model=_to_bytes,
         deserialize_model=_from_bytes,
+        device=_device(),
     )
 
 

@@ -20,6 +20,7 @@ class Options:
     scorer: Callable | None
     overwrite: Overwrite = False
     candidates: str | None = None
+    split_tokens: bool = True
 
     def __post_init__(self) -> None:
         for value in [self.common_threshold, *self.label_thresholds.values()]:

@@ -1,45 +1,79 @@
 """What a component has been taught: examples, terms and labels."""
 
-import json
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from spacy.tokens import Doc
 
-from ..data.formats.terms import Terms, read_terms
 from ..data.labels import Labels, label_names, plain_words
 from ..data.records import Mark, Record
-from ..data.types import Mention, Sentence, labels_of
+from ..data.types import Sentence
+from ..data.words import Words, split_text
 from ..errors import FewshotError, FewshotWarning
 from ..networks.spans import WIDEST
-from .docs import gold_sentence, to_sentence
-from .sources import Examples, read_docs
+from .passages import Range, token_words
 
 # The share of its mentions that a partly labelled example is taken to mark.
 PARTIAL_COVERAGE = 0.3
+# A pipeline's tokenizer, or None for a checkpoint that reads raw text.
+Tokenizer = Callable[[str], Doc] | None
 
 
 class SupportExample(NamedTuple):
+    """A text with marks on its characters. The fields are those of `Record` and `Sentence`."""
+
     text: str
-    sentence: Sentence
+    marks: tuple[Mark, ...]
+    unknown: tuple[Range, ...] = ()
+    alternatives: tuple[tuple[Mark, ...], ...] = ()
+    coverage: float = 1.0
+    checked: tuple[str, ...] = ()
+
+    @property
+    def places(self) -> list[Mark]:
+        """Where a value may be a mention."""
+        return [mark for group in self.alternatives for mark in group]
 
     def record(self) -> Record:
-        starts, ends = [], [0]
-        for word in self.sentence.words:
-            starts.append(self.text.index(word, ends[-1]))
-            ends.append(starts[-1] + len(word))
-        marks = tuple(Mark(starts[s], ends[e], label) for s, e, label in self.sentence.mentions)
-        unknown = tuple((starts[i], ends[i + 1]) for i in sorted(self.sentence.unknown))
-        return Record(self.text, marks, unknown=unknown)
+        return Record(self.text, self.marks, unknown=self.unknown, alternatives=self.alternatives)
+
+    def words(self, tokenizer: Tokenizer = None) -> Words:
+        """As a network reads them, with the mentions. A value's alternatives are unknown."""
+        if tokenizer is None:
+            edges = (x for mark in (*self.marks, *self.places) for x in mark[:2])
+            words = split_text(self.text, edges)
+        else:
+            words = token_words(tokenizer(self.text))[0]
+        sentence = words.marked(self.marks, [*self.unknown, *(m[:2] for m in self.places)])
+        for m in sentence.mentions:
+            if m.end - m.start > WIDEST:
+                raise FewshotError(
+                    f"A {m.label} mention that starts {sentence.written(m.start, m.start + 6)!r} "
+                    f"has {m.end - m.start} words, and the limit is {WIDEST}."
+                )
+        known = replace(sentence, coverage=self.coverage, checked=frozenset(self.checked))
+        return words._replace(sentence=known)
+
+    def restricted(self, labels: tuple[str, ...]) -> "SupportExample":
+        """Checked for these labels, and without the marks of any other."""
+        marks = tuple(mark for mark in self.marks if mark.label in labels)
+        alternatives = tuple(group for group in self.alternatives if group[0].label in labels)
+        return self._replace(marks=marks, alternatives=alternatives, checked=labels)
 
 
-def _order(example: SupportExample) -> tuple:
-    sentence = example.sentence
-    known = sorted(sentence.checked or ()), sorted(sentence.unknown)
-    return sentence.words, sentence.mentions, sentence.coverage, known, example.text
+def to_sentences(examples: Iterable[SupportExample], tokenizer: Tokenizer) -> list[Sentence]:
+    def order(s: Sentence) -> tuple:
+        return s.words, s.mentions, s.coverage, sorted(s.checked or ()), sorted(s.unknown), s.gaps
+
+    sentences = (example.words(tokenizer).sentence for example in examples)
+    return sorted((sentence for sentence in sentences if sentence.words), key=order)
+
+
+def _wording(text: str) -> tuple[str, ...]:
+    return split_text(text).sentence.words
 
 
 @dataclass(frozen=True)
@@ -48,116 +82,76 @@ class SupportSet:
 
     examples: tuple[SupportExample, ...] = ()
     names: Mapping[str, str] = field(default_factory=dict)
-    # The user listed the labels, so examples add none.
+    # The labels that the user named, which outlast the examples.
+    listed: frozenset[str] = frozenset()
+    # Those are the whole set, so examples add none.
     closed: bool = False
+    # The examples were dropped after the fit.
+    forgotten: bool = False
 
     @property
     def sentences(self) -> list[Sentence]:
-        return [example.sentence for example in self.examples]
+        """As raw text. `FewshotPipe.sentences` has them as its own network reads them."""
+        return to_sentences(self.examples, None)
 
-    def with_labels(self, labels: Iterable[str]) -> "SupportSet":
-        return (
-            self
-            if self.closed
-            else replace(self, names=label_names({**label_names(labels), **self.names}))
-        )
+    def emptied(self) -> "SupportSet":
+        names = {label: name for label, name in self.names.items() if label in self.listed}
+        return SupportSet((), names, self.listed, self.closed)
+
+    def without(self, texts: Collection[str]) -> "SupportSet":
+        """Without the examples that have the same words as one of `texts`."""
+        if not texts or not self.examples:
+            return self
+        gone = set(map(_wording, texts))
+        kept = (example for example in self.examples if _wording(example.text) not in gone)
+        return replace(self, examples=tuple(kept))
+
+    def with_listed(self, labels: Labels, closed: bool = False) -> "SupportSet":
+        new = label_names(labels)
+        names, listed = dict(sorted({**self.names, **new}.items())), self.listed.union(new)
+        return replace(self, names=names, listed=listed, closed=self.closed or closed)
+
+    def with_marked(self, labels: Iterable[str]) -> "SupportSet":
+        if self.closed:
+            return self
+        return replace(self, names=label_names({**label_names(labels), **self.names}))
 
     def extended(
         self,
-        make_doc: Callable[[str], Doc],
-        examples: Examples | None,
+        records: Iterable[Record],
+        terms: Iterable[tuple[str, str]],
         labels: Labels | None,
-        terms: Terms | None,
         partial: bool,
     ) -> "SupportSet":
-        """This support_set and more. A new example replaces an older one with the same words."""
-        docs = read_docs(examples, make_doc) if examples is not None else []
+        """This set and more. A complete example replaces an older one with the same words."""
         coverage = PARTIAL_COVERAGE if partial else 1.0
-        new = [_show(doc, coverage) for doc in docs]
-        if terms is not None:
-            new += [_term(make_doc(term), label) for label, term in read_terms(terms)]
-        new = [example for example in new if example.sentence.words]
-
-        support_set = self
-        if labels is not None:
-            names = dict(sorted({**self.names, **label_names(labels)}.items()))
-            support_set = replace(self, names=names, closed=self.closed or not self.names)
-        marked = labels_of([example.sentence for example in new])
-        support_set = support_set.with_labels(marked)
-        if not support_set.names:
-            raise FewshotError(
-                "There is nothing to find: no example marks a mention and no `labels` are given. "
-                'Mark a mention as in "Stop [ibuprofen](DRUG) today."'
-            )
-        unlisted = [label for label in marked if label not in support_set.names]
-        if unlisted and (labels is None or unlisted == marked):
-            message = (
-                f"{unlisted} are not in `labels` {list(support_set.names)}, and count as unmarked."
-            )
-            warnings.warn(message, FewshotWarning, stacklevel=3)
-
-        spellings = Counter(map(plain_words, support_set.names))
-        if twins := [label for label in support_set.names if spellings[plain_words(label)] > 1]:
-            message = f"{twins} are separate labels, and differ only in spelling."
-            warnings.warn(message, FewshotWarning, stacklevel=3)
-
-        wanted, checked = (
-            {label: label for label in support_set.names},
-            frozenset(support_set.names),
-        )
-        new = [SupportExample(text, replace(s.relabel(wanted), checked=checked)) for text, s in new]
-        new = [example for example in new if example.sentence.coverage or example.sentence.mentions]
-        replaced = {example.sentence.words for example in new if example.sentence.coverage == 1}
-        kept = [example for example in self.examples if example.sentence.words not in replaced]
-        return replace(support_set, examples=tuple(sorted({*kept, *new}, key=_order)))
-
-    def to_json(self) -> bytes:
-        label_sets = list(dict.fromkeys(s.checked for s in self.sentences))
-        rows = [
-            {
-                "text": text,
-                "words": s.words,
-                "mentions": s.mentions,
-                "coverage": s.coverage,
-                "checked": label_sets.index(s.checked),
-                "unknown": sorted(s.unknown),
-            }
-            for text, s in self.examples
+        new = [
+            SupportExample(r.text, r.marks, r.unknown, r.alternatives, coverage) for r in records
         ]
-        content = {
-            "names": self.names,
-            "closed": self.closed,
-            "label_sets": [sorted(labels or ()) for labels in label_sets],
-            "examples": rows,
-        }
-        return json.dumps(content, ensure_ascii=False).encode()
+        new += [SupportExample(t, (Mark(0, len(t), label),), coverage=0.0) for label, t in terms]
+        marked = sorted({mark.label for x in new for mark in (*x.marks, *x.places)})
+        result = self if labels is None else self.with_listed(labels, closed=not self.names)
+        result = result.with_marked(marked)
+        _check_labels(result.names, marked, labels is not None)
 
-    @classmethod
-    def from_json(cls, data: bytes) -> "SupportSet":
-        content = json.loads(data)
-        label_sets = [frozenset(labels) for labels in content["label_sets"]]
-
-        def example(row: dict[str, Any]) -> SupportExample:
-            mentions = tuple(Mention(*mention) for mention in row["mentions"])
-            known = label_sets[row["checked"]], frozenset(row["unknown"])
-            return SupportExample(
-                row["text"], Sentence(tuple(row["words"]), mentions, row["coverage"], *known)
-            )
-
-        return cls(tuple(map(example, content["examples"])), content["names"], content["closed"])
+        checked = tuple(result.names)
+        new = [x.restricted(checked) for x in new if x.text.strip()]
+        kept = self.without([x.text for x in new if x.coverage == 1]).examples
+        examples = {*kept, *(x for x in new if x.coverage or x.marks)}
+        return replace(result, examples=tuple(sorted(examples)))
 
 
-def _show(doc: Doc, coverage: float) -> SupportExample:
-    sentence = gold_sentence(doc)
-    for mention in sentence.mentions:
-        if mention.end - mention.start > WIDEST:
-            raise FewshotError(
-                f"A {mention.label} mention that starts {' '.join(sentence.text(mention)[:6])!r} "
-                f"has {mention.end - mention.start} tokens, and the limit is {WIDEST}."
-            )
-    return SupportExample(doc.text, replace(sentence, coverage=coverage))
-
-
-def _term(doc: Doc, label: str) -> SupportExample:
-    words = to_sentence(doc, ()).words
-    return SupportExample(doc.text, Sentence(words, (Mention(0, len(words), label),), coverage=0.0))
+def _check_labels(names: Collection[str], marked: list[str], just_listed: bool) -> None:
+    if not names:
+        raise FewshotError(
+            "There is nothing to find: no example marks a mention and no `labels` are given. "
+            'Mark a mention as in "Stop [ibuprofen](DRUG) today."'
+        )
+    unlisted = [label for label in marked if label not in names]
+    if unlisted and (not just_listed or unlisted == marked):
+        message = f"{unlisted} are not in `labels` {list(names)}, and count as unmarked."
+        warnings.warn(message, FewshotWarning, stacklevel=5)
+    spellings = Counter(map(plain_words, names))
+    if twins := [label for label in names if spellings[plain_words(label)] > 1]:
+        message = f"{twins} are separate labels, and differ only in spelling."
+        warnings.warn(message, FewshotWarning, stacklevel=5)

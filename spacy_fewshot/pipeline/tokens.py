@@ -30,7 +30,7 @@ def _is_metadata(value: object) -> bool:
 
 
 def relies_on_tokens(doc: Doc) -> bool:
-    """Whether the Doc has tags, a parse, sentences, a tensor or user data that follow its tokens."""
+    """Whether it has tags, a parse, sentences, a tensor or user data that follow its tokens."""
     tags = () if doc.lang_ in TAGGING_TOKENIZERS else TAGS
     return (
         doc.tensor.size > 0

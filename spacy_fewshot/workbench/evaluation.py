@@ -1,27 +1,28 @@
 """How good a whole pipeline is: on a test file, or by cross-validation over its examples."""
 
 import random
+import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from spacy.language import Language
-from spacy.tokens import Doc, Span
-from tqdm import tqdm
 
+from ..data.records import Mark
 from ..errors import FewshotError
-from ..pipeline.explanations import Similar, locate
-from ..pipeline.sources import Examples, read_docs
+from ..pipeline.annotations import Scored
+from ..pipeline.pipe import FewshotPipe
+from ..pipeline.sources import Examples, read_examples
+from ..progress import Progress
 from ..scores import f1, interval
-from .pipelines import our_pipes, our_tagger
-from .suspects import Suspect, held_out_suspects, inconsistent_mentions
+from .comparison import LOWEST_THRESHOLD, Compared, Mistake, compare
+from .pipelines import our_tagger
+from .suspects import Suspect, find_suspects
 
 FOLDS = 5
-THRESHOLDS = tuple(round(0.05 * step, 2) for step in range(1, 20))
-EXPLAINED_ERRORS = 300
+THRESHOLDS = tuple(round(LOWEST_THRESHOLD * step, 2) for step in range(1, 20))
 NOTHING = ""
 
 
@@ -37,27 +38,6 @@ class Score(NamedTuple):
     def of(cls, hits: int, found: int, gold: int) -> "Score":
         precision, recall = 100 * hits / max(found, 1), 100 * hits / max(gold, 1)
         return cls(precision, recall, float(f1(hits, found, gold)), gold)
-
-
-@dataclass
-class Mistake:
-    """A gold entity that was missed, one that was found wrongly, or both where they overlap."""
-
-    gold: Span | None
-    found: Span | None
-    nearest: list[Similar] = field(default_factory=list)
-
-    @property
-    def span(self) -> Span:
-        span = self.gold or self.found
-        assert span is not None
-        return span
-
-    @property
-    def kind(self) -> str:
-        if self.gold is None or self.found is None:
-            return "false alarm" if self.gold is None else "missed"
-        return "wrong label" if _key(self.gold)[:2] == _key(self.found)[:2] else "wrong extent"
 
 
 @dataclass
@@ -84,104 +64,68 @@ class Evaluation:
 
     def __str__(self) -> str:
         rows = [*self.labels.items(), ("all", self.overall)]
-        width = max(5, *(len(label) for label, _ in rows))
+        width = max(5, *(_columns(label) for label, _ in rows))
         lines = [self.method, "", f"{'label':{width}}  precision  recall     F1  mentions"]
-        lines += [f"{x:{width}}  {p:9.1f}  {r:6.1f}  {f:5.1f}  {n:8}" for x, (p, r, f, n) in rows]
+        for label, (p, r, f, n) in rows:
+            gap = " " * (width - _columns(label))
+            lines.append(f"{label}{gap}  {p:9.1f}  {r:6.1f}  {f:5.1f}  {n:8}")
         lines += ["", "F1 lies between {:.0f} and {:.0f} (95% interval).".format(*self.interval)]
         if self.suspects:
             lines += ["", "Examples to check:", *(f"  {suspect}" for suspect in self.suspects)]
         return "\n".join(lines)
 
 
-class Compared(NamedTuple):
-    gold: list[Span]
-    found: list[Span]
-    # What is found at the lowest threshold.
-    possible: list[Span]
-    mistakes: list[Mistake]
+def _columns(text: str) -> int:
+    """A text's width in a terminal."""
+    spacing = (x for x in text if unicodedata.category(x) not in ("Mn", "Cf"))
+    return sum(1 + (unicodedata.east_asian_width(x) in "WF") for x in spacing)
 
 
-def _key(span: Span) -> tuple[int, int, str]:
-    return span.start_char, span.end_char, span.label_
+def _counts(gold: Sequence[Mark], found: Sequence[Scored]) -> tuple[int, int, int]:
+    return len(set(gold) & {span[:3] for span in found}), len(found), len(gold)
 
 
-def _counts(gold: Sequence[Span], found: Sequence[Span]) -> tuple[int, int, int]:
-    return len({*map(_key, gold)} & {*map(_key, found)}), len(found), len(gold)
-
-
-def _mistakes(gold: Sequence[Span], found: Sequence[Span]) -> Iterator[Mistake]:
-    right = {*map(_key, gold)} & {*map(_key, found)}
-    wrong = [span for span in reversed(found) if _key(span) not in right]
-    for span in (span for span in gold if _key(span) not in right):
-        while wrong and wrong[-1].end_char <= span.start_char:
-            yield Mistake(None, wrong.pop())
-        yield Mistake(span, wrong.pop() if wrong and wrong[-1].start_char < span.end_char else None)
-    yield from (Mistake(None, span) for span in reversed(wrong))
-
-
-def _compare(nlp: Language, gold: Sequence[Doc], labels: set[str]) -> list[Compared]:
-    def judged(doc: Doc, reference: Doc) -> list[Span]:
-        """The entities that the gold can speak to."""
-        wanted = (entity for entity in doc.ents if entity.label_ in labels)
-        under = ((e, reference.char_span(*_key(e), alignment_mode="expand")) for e in wanted)
-        return [entity for entity, tokens in under if all(t.ent_iob for t in tokens or ())]
-
-    tagger, texts = our_tagger(nlp), [doc.text for doc in gold]
-    tagged = list(nlp.pipe(texts))
-    with tagger.using_threshold(THRESHOLDS[0]):
-        lenient = list(nlp.pipe(texts))
-    compared = []
-    for reference, doc, lenient_doc in zip(gold, tagged, lenient, strict=True):
-        wanted, found = list(reference.ents), judged(doc, reference)
-        mistakes = list(_mistakes(wanted, found))
-        compared.append(Compared(wanted, found, judged(lenient_doc, reference), mistakes))
-    first = [m for c in compared for m in c.mistakes][:EXPLAINED_ERRORS]
-    explained = [mistake for mistake in first if locate(mistake.span)]
-    for mistake, why in zip(explained, tagger.explain_all(m.span for m in explained), strict=True):
-        mistake.nearest = why.examples
-    return compared
-
-
-def _cross_validate(nlp: Language, labels: set[str]) -> tuple[str, list[Compared]]:
-    shown = [x for x in our_tagger(nlp).support_set.examples if x.sentence.coverage]
-    if len(shown) < 2:
+def _cross_validate(nlp: Language, tagger: FewshotPipe) -> tuple[str, list[Compared]]:
+    examples = [example for example in tagger.support_set.examples if example.coverage]
+    if len(examples) < 2:
         raise FewshotError(
-            f"Cross-validation needs two example documents, and the pipeline holds {len(shown)}. "
-            "Give a test file."
+            "Cross-validation needs two example documents, and the pipeline holds "
+            f"{len(examples)}. Give a test file."
         )
-    random.Random(0).shuffle(shown)
-    folds, compared = min(FOLDS, len(shown)), []
-    for fold in tqdm(range(folds), "Cross-validating", disable=None, leave=False):
-        held_out = shown[fold::folds]
-        docs = read_docs([x.record() for x in held_out], nlp.make_doc)
-        with ExitStack() as stack:
-            for pipe in our_pipes(nlp):
-                stack.enter_context(pipe.without({x.sentence.words for x in held_out}))
-            compared += _compare(nlp, docs, labels)
-    method = f"{folds}-fold cross-validation over {len(shown)} example documents."
-    if any(x.sentence.coverage < 1 for x in shown):
+    random.Random(0).shuffle(examples)
+    folds, compared = min(FOLDS, len(examples)), []
+    pipes = [pipe for _, pipe in nlp.pipeline]
+    for fold in Progress(range(folds), "Cross-validating"):
+        records = [example.record() for example in examples[fold::folds]]
+        texts = [record.text for record in records]
+        twins = [x.without(texts) if isinstance(x, FewshotPipe) else x for x in pipes]
+        twin = twins[pipes.index(tagger)]
+        assert isinstance(twin, FewshotPipe)
+        compared += compare(twins, twin, nlp.make_doc, records, set(tagger.labels))
+    method = f"{folds}-fold cross-validation over {len(examples)} example documents."
+    if any(example.coverage < 1 for example in examples):
         method += " Some are partly labelled, so precision is understated."
     return method, compared
 
 
 def evaluate(nlp: Language, test: Examples | None = None) -> Evaluation:
-    """Exact-span scores of `doc.ents`, for the taught labels and the test file's."""
+    """Scores of `doc.ents` on exact characters, for the taught labels and the test file's."""
     tagger = our_tagger(nlp)
-    labels, suspects = set(tagger.labels), inconsistent_mentions(tagger.support_set.examples)
+    labels = set(tagger.labels)
     if test is None:
-        method, compared = _cross_validate(nlp, labels)
-        pairs = ((m.gold, m.found) for c in compared for m in c.mistakes)
-        suspects = list({s[:2]: s for s in [*held_out_suspects(pairs), *suspects]}.values())
+        method, compared = _cross_validate(nlp, tagger)
     else:
-        docs = read_docs(test, nlp.make_doc)
-        labels |= {entity.label_ for doc in docs for entity in doc.ents}
-        method, compared = f"A test set of {len(docs)} documents.", _compare(nlp, docs, labels)
-        taught = {shown.text for shown in tagger.support_set.examples}
-        if seen := sum(doc.text in taught for doc in docs):
+        records = read_examples(test, nlp.make_doc)
+        labels |= {m.label for r in records for marks in (r.marks, *r.alternatives) for m in marks}
+        compared = compare([x for _, x in nlp.pipeline], tagger, nlp.make_doc, records, labels)
+        method = f"A test set of {len(records)} documents."
+        taught = {example.text for example in tagger.support_set.examples}
+        if seen := sum(record.text in taught for record in records):
             method += f" {seen} of them are among the examples, so the scores are too high."
     if not any(c.gold for c in compared):
         raise FewshotError("No document has a mention, so there is nothing to score.")
-    return _summarise(method, compared, sorted(labels), suspects)
+    held_out = [mistake for c in compared for mistake in c.mistakes] if test is None else []
+    return _summarise(method, compared, sorted(labels), find_suspects(tagger, held_out))
 
 
 def _summarise(
@@ -189,22 +133,22 @@ def _summarise(
 ) -> Evaluation:
     confusions: Counter[tuple[str, str]] = Counter()
     for c in compared:
-        gold, found = ({_key(s)[:2]: s.label_ for s in spans} for spans in (c.gold, c.found))
+        gold, found = ({x[:2]: x[2] for x in spans} for spans in (c.gold, c.found))
         confusions.update((gold.get(at, NOTHING), found.get(at, NOTHING)) for at in gold | found)
-    by_label = {
-        label: Score.of(
-            confusions[label, label],
-            sum(n for (_, x), n in confusions.items() if x == label),
-            sum(n for (x, _), n in confusions.items() if x == label),
-        )
-        for label in labels
+    golds = Counter(mark.label for c in compared for mark in c.gold)
+    founds = Counter(span.label for c in compared for span in c.found)
+    by_label = {x: Score.of(confusions[x, x], founds[x], golds[x]) for x in labels}
+
+    scores, is_hit = [], []
+    for c in compared:
+        marks = set(c.gold)
+        scores += [span.score for span in c.possible]
+        is_hit += [span[:3] in marks for span in c.possible]
+    kept = np.array(scores) >= np.array(THRESHOLDS)[:, None]
+    by_threshold = {
+        least: Score.of(int(row @ np.array(is_hit, int)), int(row.sum()), golds.total())
+        for least, row in zip(THRESHOLDS, kept, strict=True)
     }
-    possible = [[(span, span._.fewshot_score or 1.0) for span in c.possible] for c in compared]
-    by_threshold = {}
-    for least in THRESHOLDS:
-        kept = ([span for span, score in spans if score >= least] for spans in possible)
-        counts = np.array([_counts(c.gold, x) for c, x in zip(compared, kept, strict=True)])
-        by_threshold[least] = Score.of(*counts.sum(0).tolist())
     counts = np.array([_counts(c.gold, c.found) for c in compared])
     mistakes = [mistake for c in compared for mistake in c.mistakes]
     overall = Score.of(*counts.sum(0).tolist())
