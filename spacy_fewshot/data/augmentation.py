@@ -1,7 +1,7 @@
 """Altered copies of a labelled sentence, which make a few examples go further."""
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 from .types import Mention, Sentence
@@ -9,21 +9,36 @@ from .types import Mention, Sentence
 UNREADABLE = "\u200b"  # has no word piece, so it is read as unknown
 
 
-def swap_mentions(
-    sentence: Sentence, new_words: Callable[[Mention], Sequence[str] | None]
-) -> Sentence:
-    """Give mentions new words. None keeps a mention's own."""
+def swap_mentions(sentence: Sentence, other: Callable[[Mention], Sentence | None]) -> Sentence:
+    """Give mentions the words of other sentences. None keeps a mention's own."""
     if sentence.unknown or sentence.has_overlaps():
         return sentence
     words: list[str] = []
-    mentions, done = [], 0
+    layout, gaps, mentions, done = sentence.layout(), b"", [], 0
     for m in sentence.mentions:
+        new = other(m) or sentence.slice(m.start, m.end)
         words += sentence.words[done : m.start]
-        new = new_words(m) or sentence.text(m)
         mentions.append(Mention(len(words), len(words) + len(new), m.label))
-        words += new
+        words += new.words
+        gaps += layout[done : m.start + 1] + new.layout()[1:]
         done = m.end
-    return replace(sentence, words=(*words, *sentence.words[done:]), mentions=tuple(mentions))
+    return replace(
+        sentence,
+        words=(*words, *sentence.words[done:]),
+        mentions=tuple(mentions),
+        gaps=sentence.gaps and gaps + layout[done:],
+    )
+
+
+def change_digits(sentence: Sentence, rng: random.Random) -> Sentence:
+    """Other numbers of the same size, so that a value is known by its context."""
+    table = str.maketrans("123456789", "".join(rng.sample("123456789", 9)))
+
+    def changed(word: str) -> str:
+        kept = 2 * (len(word) == 4)  # a year keeps its century
+        return word[:kept] + word[kept:].translate(table) if word.isdigit() else word
+
+    return replace(sentence, words=tuple(map(changed, sentence.words)))
 
 
 def hide_words(sentence: Sentence, chance: float, rng: random.Random) -> Sentence:

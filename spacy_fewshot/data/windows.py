@@ -32,7 +32,7 @@ def sentence_ends(words: Sequence[str]) -> list[int]:
     return ends[1:]
 
 
-def _is_break(words: Sequence[str], gap: int, i: int) -> bool:
+def is_break(words: Sequence[str], gap: int, i: int) -> bool:
     """Word `i` surely starts a sentence, unlike the 3 of `Vol. 3` or a name after `Mr.`."""
     if words[i - 1] not in SENTENCE_ENDS or not words[i].isalpha() or words[i].islower():
         return gap == PARAGRAPH
@@ -48,7 +48,7 @@ def breaks(sentence: Sentence, costs: Sequence[int], budget: int) -> list[int]:
     total, cuts, best = [0, *accumulate(costs)], [0], 0
     if total[-1] > budget:
         for i, gap in enumerate(sentence.layout()[1:], 1):
-            if total[i] - total[cuts[-1]] > budget / 3 and _is_break(sentence.words, gap, i):
+            if total[i] - total[cuts[-1]] > budget / 3 and is_break(sentence.words, gap, i):
                 best = i
             if total[i + 1] - total[cuts[-1]] > budget and best > cuts[-1]:
                 cuts.append(best)

@@ -1,7 +1,7 @@
 """What a method is, and what it takes and gives."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
@@ -131,3 +131,14 @@ def by_sentence(
     for (owner, start, end, label), score in zip(rows, scores.tolist(), strict=True):
         found[owner].append(Prediction(start, end, label, score))
     return found
+
+
+def without_overlaps(spans: Iterable[Prediction]) -> list[Prediction]:
+    """The best-scoring spans that do not overlap, in the order of the text."""
+    taken: set[int] = set()
+    kept = []
+    for span in sorted(spans, key=lambda span: -span.score):
+        if taken.isdisjoint(words := range(span.start, span.end)):
+            taken.update(words)
+            kept.append(span)
+    return sorted(kept)

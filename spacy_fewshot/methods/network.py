@@ -33,7 +33,7 @@ class Network(nn.Module):
         if "proml" in settings.heads:
             self.proml = ProMLHead(encoder.size, settings.gaussian_size)
         if self.is_joint:
-            self.joint = SpanSoftmaxHead(encoder.size)
+            self.joint = SpanSoftmaxHead(encoder.size, settings.raw_text)
 
     @property
     def is_joint(self) -> bool:

@@ -8,49 +8,86 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from ..data.augmentation import hide_words, swap_mentions
+from ..data.augmentation import change_digits, hide_words, swap_mentions
 from ..data.types import Mention, Sentence
-from ..data.windows import sentence_ends, split
+from ..data.windows import is_break
 from ..networks.optimizer import Optimizer, schedule
+from ..networks.settings import Settings
 from .network import Network
 
 BATCH_WORDS = 200
-PASSAGE_WORDS = 80
-SWAP_CHANCE = 0.5
-HIDE_CHANCE = 0.07
+PASSAGE_WORDS = 110
+# A cut this near to a mention would take away its context.
+CONTEXT_WORDS = 6
+# In tuning, passages without mentions take at most this share of the words of those with.
+NEGATIVE_SHARE = 0.6
 Loss = Callable[[Network, list[Sentence]], Tensor]
 
 
-def split_long(sentences: Sequence[Sentence]) -> list[Sentence]:
-    """Long examples in parts, so that the size of a batch does not depend on theirs."""
-    return [
-        sentence.slice(window.start, window.end)
-        for sentence in sentences
-        for window in split([1] * len(sentence), PASSAGE_WORDS, 8, _cuts(sentence))
-    ]
-
-
-def _cuts(sentence: Sentence) -> list[int]:
+def _passages(sentence: Sentence) -> Iterator[Sentence]:
+    start, gaps = 0, sentence.layout()
     inside = {i for m in sentence.mentions for i in range(m.start + 1, m.end)}
-    return [i for i in sentence_ends(sentence.words) if i not in inside]
+    near = {i for m in sentence.mentions for i in range(m.start - CONTEXT_WORDS, m.end + 2)}
+
+    def merit(i: int) -> tuple[bool, bool, bool, int, int]:
+        return i not in inside, is_break(sentence.words, gaps[i], i), i not in near, gaps[i], i
+
+    while len(sentence) - start > PASSAGE_WORDS:
+        end = max(range(start + PASSAGE_WORDS // 2, start + PASSAGE_WORDS), key=merit)
+        while end in inside:
+            end += 1
+        yield sentence.slice(start, end)
+        start = end
+    if start < len(sentence):
+        yield sentence.slice(start, len(sentence))
 
 
-def stream(support: Sequence[Sentence], rng: random.Random, augment: bool) -> Iterator[Sentence]:
-    """The support set over and over, shuffled. Bare terms only lend their words to swaps."""
+def split_long(sentences: Sequence[Sentence]) -> list[Sentence]:
+    """Long examples in passages, so that the size of a batch does not depend on theirs."""
+    return [passage for sentence in sentences for passage in _passages(sentence)]
+
+
+def _forever(sentences: Sequence[Sentence], rng: random.Random) -> Iterator[Sentence]:
+    while True:
+        yield from rng.sample(sentences, len(sentences))
+
+
+def _balanced(passages: Sequence[Sentence], rng: random.Random) -> Iterator[Sentence]:
+    """Shuffled, over and over. Any number of negatives cannot drown the mentions."""
+    positive = [passage for passage in passages if passage.mentions] or passages
+    negative = [passage for passage in passages if not passage.mentions]
+    share = min(sum(map(len, negative)) / sum(map(len, positive)), NEGATIVE_SHARE)
+    negatives, owed = _forever(negative, rng), 0.0
+    for passage in _forever(positive, rng):
+        yield passage
+        owed += share * len(passage)
+        while owed > 0:
+            yield (passage := next(negatives))
+            owed -= len(passage)
+
+
+def stream(
+    support: Sequence[Sentence], rng: random.Random, augment: Settings | None = None
+) -> Iterator[Sentence]:
+    """Passages to tune on, altered as `augment` says. Bare terms only lend their words to swaps."""
+    passages = _balanced(split_long([s for s in support if s.coverage] or support), rng)
+    if augment is None:
+        yield from passages
+        return
     pool = defaultdict(list)
     for sentence in support:
-        for mention in sentence.mentions:
-            pool[mention.label].append(sentence.text(mention))
-    sentences = split_long([s for s in support if s.coverage] or support)
+        for m in sentence.mentions:
+            span = slice(m.start, m.end)
+            pool[m.label].append(Sentence(sentence.words[span], gaps=sentence.gaps[span]))
 
-    def another(mention: Mention) -> tuple[str, ...] | None:
-        return rng.choice(pool[mention.label]) if rng.random() < SWAP_CHANCE else None
+    def another(mention: Mention) -> Sentence | None:
+        return rng.choice(pool[mention.label]) if rng.random() < augment.swap_chance else None
 
-    while True:
-        for sentence in rng.sample(sentences, len(sentences)):
-            if augment:
-                sentence = hide_words(swap_mentions(sentence, another), HIDE_CHANCE, rng)
-            yield sentence
+    for passage in passages:
+        passage = swap_mentions(passage, another)
+        if rng.random() < augment.digit_chance:
+            passage = change_digits(passage, rng)
+        yield hide_words(passage, augment.hide_chance, rng)
 
 
 def take_words(sentences: Iterator[Sentence], words: int) -> list[Sentence]:

@@ -11,14 +11,16 @@ from .encoder import Encoder
 BATCH_WORDS = {"cpu": 1500, "cuda": 50_000}
 
 
-def batches(sentences: Sequence[Sentence], device: torch.device) -> Iterator[list[int]]:
+def batches(
+    sentences: Sequence[Sentence], device: torch.device, most_words: int = 10**9
+) -> Iterator[list[int]]:
     """Indices of the sentences, in batches of like length."""
     batch: list[int] = []
     words = 0
     for i in sorted(range(len(sentences)), key=lambda i: len(sentences[i])):
         batch.append(i)
         words += len(sentences[i])
-        if words >= BATCH_WORDS.get(device.type, BATCH_WORDS["cpu"]):
+        if words >= min(most_words, BATCH_WORDS.get(device.type, BATCH_WORDS["cpu"])):
             yield batch
             batch, words = [], 0
     if batch:

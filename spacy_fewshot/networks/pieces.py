@@ -48,12 +48,15 @@ class Pieces:
         self._tokenizer.no_truncation()
         self._tokenizer.encode_special_tokens = True  # a literal [SEP] stays text
         self.first, self.last = self._tokenizer.encode("").ids
-        unknown = getattr(self._tokenizer.model, "unk_token", None)
-        self.unknown: int = self._tokenizer.get_vocab().get(unknown or "", self.last)
+        unknown = self._tokenizer.token_to_id(getattr(self._tokenizer.model, "unk_token", "") or "")
+        self.unknown: int = self.last if unknown is None else unknown
         self._cache: dict[tuple[str, ...], list[WordPieces]] = {}
 
     def __reduce__(self) -> tuple[type, tuple[str]]:
         return Pieces, (self.json,)
+
+    def vocabulary(self) -> dict[str, int]:
+        return self._tokenizer.get_vocab()
 
     def __call__(self, word: str) -> WordPieces:
         return self._glued((word,))[0]

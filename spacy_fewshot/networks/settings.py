@@ -45,6 +45,28 @@ class Settings:
     joint: bool = True
     threshold: float = 0.3
     radius: float = 5.0
+    # Span softmax: what `calibrate` derives from dev data. `methods/span_softmax` says how each
+    # is used. Tuning takes steps for each root of a mention, and more where examples are long.
+    tune_rate: float = 1e-4
+    tune_steps: float = 4.0
+    tune_length_power: float = 0.0
+    tune_misfit: float = 0.0
+    frozen_share: float = 0.5
+    swap_chance: float = 0.5
+    hide_chance: float = 0.07
+    digit_chance: float = 0.0
+    # Multiples of the learned reach: for a fit alone, and for the fits before and after tuning.
+    reach: float = 2.0
+    tuned_reach: float = 0.8
+    # Added to the logit of a span with the words of a marked mention, a term, or a term of one
+    # word piece, which is an everyday word and often means something else: Nice, May.
+    example_bonus: float = 1.4
+    term_bonus: float = 6.5
+    everyday_term_bonus: float = 3.0
+    length_bonus: float = 0.6
+    # The logits' scale, then the weight in their bias of each of `calibration.facts`.
+    fitted_calibration: tuple[float, ...] = (0.8,)
+    tuned_calibration: tuple[float, ...] = (0.7,)
     # ProML: registered prompts, the first one's weight, and the neighbours averaged a label.
     prompt: str = "option_prefix"
     support_prompt: str = "label_aware"
@@ -62,7 +84,7 @@ class Settings:
             )
         if not 0 <= settings.rho <= 1:
             raise FewshotError(f"rho is {settings.rho}; it lies between 0 and 1.")
-        return replace(settings, heads=tuple(settings.heads))
+        return replace(settings, **{k: tuple(v) for k, v in values.items() if isinstance(v, list)})
 
 
 @dataclass(frozen=True)

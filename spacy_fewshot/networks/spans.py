@@ -11,13 +11,13 @@ from ..data.types import Sentence
 
 # The logarithm of zero, kept finite so that gradients stay numbers.
 NEVER = -1e4
-WIDEST = 64
+WIDEST = 256
 
 
 def widest(sentences: Sequence[Sentence], least: int) -> int:
-    """A span width that holds every mention, with a little to spare."""
+    """A span width that holds every mention, and one half as long again."""
     longest = max((m.end - m.start for s in sentences for m in s.mentions), default=0)
-    return min(max(least, longest + 2), WIDEST)
+    return min(max(least, longest + longest // 2), WIDEST)
 
 
 class SpanGrid:
@@ -42,6 +42,11 @@ class SpanGrid:
         if padded.requires_grad and padded.is_cpu:  # where an overlapping view's gradient is slow
             return torch.stack([padded[w : w + self.size] for w in range(self.width)])
         return padded.unfold(0, self.width, 1).permute(2, 0, 1)
+
+    def neighbours(self, before: Tensor, after: Tensor) -> tuple[Tensor, Tensor]:
+        """[words, n] each: the previous word's `before` and the next one's `after`, or zeros."""
+        goes_on = torch.as_tensor(self._left > 1, device=self.device)[:, None]
+        return (before * goes_on).roll(1, 0), after.roll(-1, 0) * goes_on
 
     def means(self, values: Tensor) -> Tensor:
         """[words, n] to [width, words, n]: the mean over each span's words."""

@@ -1,9 +1,8 @@
 """The pretraining driver. Run it again with the same arguments and it resumes."""
 
-import copy
 import gc
+import multiprocessing
 import os
-import random
 import time
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,72 +11,60 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader
 
-from .. import checkpoint
 from ..data.types import Episode
 from ..errors import FewshotError
 from ..methods.base import Losses
 from ..methods.choice import episode_losses
 from ..methods.network import Network
-from ..methods.span_softmax.batch import EpisodeBatch, lay_out
+from ..methods.span_softmax.batch import EpisodeBatch
 from ..methods.span_softmax.loss import BatchPass
-from ..methods.three_stage.protonet_head import as_sentences
-from ..networks.encoder import Encoder
-from ..networks.inputs import InputBuilder
 from ..networks.optimizer import Optimizer, schedule
-from ..networks.settings import LossWeights, Settings
-from ..networks.tensors import pack_tensors, round_to_int8, unpack_tensors
+from ..networks.settings import LossWeights
+from ..networks.tensors import pack_tensors, unpack_tensors
+from ..outputs import write_files
+from .export import export
 from .mixture import Mixture
+from .multilingual import translations
 from .recipe import Run
+from .steps import SameText, Steps
 
-ENCODER = "intfloat/e5-small-v2"
-ENGLISH_ENCODERS = (ENCODER, "sentence-transformers/all-MiniLM-L6-v2")
 SPAN_LOSSES = LossWeights(hard=0.1, general=0.05, specific=0.05, bridge=0.01, names=0.7, fitted=1.0)
 PROML_LOSS = LossWeights(contrastive=1.0)
-PROML_EVERY = 16
-PROML_EPISODES = 8
-LEARN_RATE = 2e-4
-WIDTH = 20
-CENTRING_EPISODES = 24
-SAVE_EVERY = 500
+MATCH_WEIGHT = 4.0
+SAVE_SECONDS = 120
 PROGRESS = "progress.safetensors"
-
-
-@dataclass(frozen=True)
-class Steps(Dataset):
-    """Each step's episodes, which depend only on its number and the seed."""
-
-    mixture: Mixture
-    reader: InputBuilder
-    run: Run
-
-    def __getitem__(self, step: int) -> EpisodeBatch | list[Episode]:
-        rng = random.Random(f"{self.run.seed}/{step}")
-        if step % PROML_EVERY == PROML_EVERY - 1:
-            return [
-                self.mixture.episode(rng) for _ in range(min(self.run.episodes, PROML_EPISODES))
-            ]
-        episodes = [self.mixture.episode(rng) for _ in range(self.run.episodes)]
-        return lay_out(episodes, self.reader, WIDTH)
 
 
 def _unchanged(batch: Any) -> Any:
     return batch
 
 
-def _losses(network: Network, batch: EpisodeBatch | list[Episode]) -> Losses:
+def _losses(
+    network: Network, teacher: Network | None, batch: EpisodeBatch | SameText | list[Episode]
+) -> Losses:
     if isinstance(batch, EpisodeBatch):
         return SPAN_LOSSES.apply(BatchPass(network, batch).losses(SPAN_LOSSES))
+    if isinstance(batch, SameText):
+        assert teacher is not None
+        with torch.no_grad():
+            wanted = teacher.encoder.encode(batch.teacher)
+        error = (network.encoder.encode(batch.student) - wanted).square().mean()
+        return {"match": MATCH_WEIGHT * error / wanted.var(0).mean()}
     return episode_losses(network, batch, PROML_LOSS)
 
 
 def _save(network: Network, optimizer: Optimizer, step: int, output: Path) -> None:
-    tensors = {f"network/{name}": value for name, value in network.state_dict().items()}
+    tensors = {
+        f"network/{name}": value
+        for name, value in network.named_parameters()
+        if value.requires_grad
+    }
     for index, state in optimizer.adam.state_dict()["state"].items():
         tensors |= {f"{index}/{name}": value for name, value in state.items()}
     progress = pack_tensors({**tensors, "run/step": torch.tensor(step)})
-    checkpoint.write_files(output, {PROGRESS: progress})
+    write_files(output, {PROGRESS: progress})
 
 
 def _resume(network: Network, optimizer: Optimizer, output: Path) -> int:
@@ -85,91 +72,101 @@ def _resume(network: Network, optimizer: Optimizer, output: Path) -> int:
     for key, value in unpack_tensors((output / PROGRESS).read_bytes()).items():
         group, name = key.split("/")
         groups.setdefault(group, {})[name] = value
-    network.load_state_dict(groups.pop("network"))
+    network.load_state_dict(groups.pop("network"), strict=False)
     step = int(groups.pop("run")["step"])
     state = {int(index): values for index, values in groups.items()}
     optimizer.adam.load_state_dict({**optimizer.adam.state_dict(), "state": state})
     return step
 
 
-@torch.no_grad()
-def export(networks: Sequence[Network], shares: Sequence[float], folder: Path) -> None:
-    """Save a weighted mean of runs from one start, which does better on new domains than any.
+@dataclass(frozen=True)
+class Job:
+    """One run from `start`. A teacher is a checkpoint of the same width, on another encoder."""
 
-    It is rounded, so that the encoder takes a byte a weight.
-    """
-    final = copy.deepcopy(networks[0]).cpu()
-    for weight, *each in zip(*(x.parameters() for x in (final, *networks)), strict=True):
-        weight.copy_(sum(share * x.cpu() for share, x in zip(shares, each, strict=True)))
-    transformer = final.half().float().encoder.transformer
-    for module in transformer.modules():
-        if isinstance(module, torch.nn.Linear) or module is transformer.get_input_embeddings():
-            module.weight.copy_(round_to_int8(module.weight))
-    checkpoint.save(final, folder)
+    start: Network
+    teacher: Network | None
+    mixture: Mixture
+    run: Run
+    output: Path
+
+    def resumed(self, device: str) -> tuple[Network, Optimizer, int]:
+        network = self.start.trainable_copy()
+        if self.teacher and self.run.match_steps:  # once the word vectors match, its heads fit
+            weights = self.teacher.state_dict().items()
+            heads = {name: x for name, x in weights if not name.startswith("encoder.")}
+            network.load_state_dict(heads, strict=False)
+        optimizer = Optimizer(network.to(device))
+        done = _resume(network, optimizer, self.output) if (self.output / PROGRESS).exists() else 0
+        return network, optimizer, done
+
+    def train(self, device: str, workers: int) -> None:
+        (network, optimizer, done), run = self.resumed(device), self.run
+        network.train().set_dropout(run.dropout)
+        teacher = self.teacher and self.teacher.trainable_copy().eval().to(device)
+        steps = Steps(
+            self.mixture,
+            run,
+            network.encoder.input_builder,
+            teacher.encoder.input_builder if teacher else None,
+            translations(network.encoder) if run.code_switch else None,
+        )
+        batches = DataLoader(
+            steps, None, sampler=range(done, run.steps), num_workers=workers, collate_fn=_unchanged
+        )
+        recent, began = defaultdict(list), (saved := time.monotonic())
+        for step, batch in enumerate(batches, done + 1):
+            torch.manual_seed(run.seed + step)  # for dropout, so that a resumed run is the same
+            losses = _losses(network, teacher, batch)
+            torch.stack(list(losses.values())).sum().backward()
+            optimizer.step(run.rate * schedule(step - 1, run.steps, warmup=0.03, decay=0.7))
+            for name, loss in losses.items():
+                recent[name].append(loss.detach())
+            if step % 100 == 0:
+                means = (f"{x} {torch.stack(recent[x]).mean():.3f}" for x in sorted(recent))
+                print(f"step {step} ({time.monotonic() - began:.0f} s):", *means, flush=True)
+                recent.clear()
+            if time.monotonic() - saved > SAVE_SECONDS or step == run.steps:
+                _save(network, optimizer, step, self.output)
+                saved = time.monotonic()
 
 
-@torch.no_grad()
-def new_network(encoder: Encoder, mixture: Mixture) -> Network:
-    """New heads, which begin by taking away what all the encoder's vectors share."""
-    network, rng = Network(encoder).eval(), random.Random(0)
-    episodes = [mixture.episode(rng) for _ in range(CENTRING_EPISODES)]
-    words = network.encoder([sentence for episode in episodes for sentence in episode.query[:2]])
-    names = network.encoder(
-        as_sentences([x for episode in episodes for x in episode.names.values()])
-    )
-    network.protonet.specific.start_centred(words)
-    network.protonet.general.start_centred(names)
-    return network
+def _in_child(job: Job, device: str, workers: int) -> None:
+    torch.set_num_threads(1)  # the parent's thread pool does not survive a fork
+    job.train(device, workers)
 
 
-def train(network: Network, steps: Steps, output: Path) -> Network:
-    count = steps.run.steps
-    network.train().set_dropout(steps.run.dropout)
-    optimizer = Optimizer(network)
-    done = _resume(network, optimizer, output) if (output / PROGRESS).exists() else 0
-    # A GPU takes episodes faster than one core makes them.
-    workers = min(4, (os.cpu_count() or 1) - 1) if network.device.type == "cuda" else 0
-    gc.freeze()  # the corpus is millions of objects, which each collection would visit
-    batches = DataLoader(
-        steps, None, sampler=range(done, count), num_workers=workers, collate_fn=_unchanged
-    )
-    recent, began = defaultdict(list), time.monotonic()
-    for step, batch in enumerate(batches, done + 1):
-        torch.manual_seed(steps.run.seed + step)  # for dropout, so that a resumed run is the same
-        losses = _losses(network, batch)
-        torch.stack(list(losses.values())).sum().backward()
-        optimizer.step(LEARN_RATE * schedule(step - 1, count, warmup=0.03, decay=0.7))
-        for name, loss in losses.items():
-            recent[name].append(loss.detach())
-        if step % 100 == 0:
-            means = (f"{name} {torch.stack(recent[name]).mean():.3f}" for name in sorted(recent))
-            print(f"step {step} ({time.monotonic() - began:.0f} s):", *means, flush=True)
-            recent.clear()
-        if step % SAVE_EVERY == 0 or step == count:
-            _save(network, optimizer, step, output)
-    return network
+def _side_by_side(jobs: Sequence[Job], device: str) -> None:
+    """One run leaves a GPU waiting for Python, and one core cannot make its episodes."""
+    workers = max((os.cpu_count() or 1) // len(jobs) - 1, 0)
+    fork = multiprocessing.get_context("fork")
+    children = [fork.Process(target=_in_child, args=(job, device, workers)) for job in jobs]
+    for child in children:
+        child.start()
+    for child in children:
+        child.join()
+    if any(child.exitcode for child in children):
+        raise FewshotError("A run failed, as shown above. Run the command again to resume.")
 
 
 def pretrain(
+    start: Network,
     mixture: Mixture,
     runs: Sequence[Run],
     output: Path,
-    encoder: str = ENCODER,
     device: str = "cpu",
+    teacher: Network | None = None,
 ) -> None:
     """Train all three heads in each run, and leave the runs' mean in `output`/checkpoint."""
     if not runs:
         raise FewshotError("The recipe lists no runs. Give a number of steps.")
-    torch.manual_seed(0)
-    settings = Settings(latin_only=encoder in ENGLISH_ENCODERS)
-    start = new_network(Encoder.from_pretrained(encoder, settings), mixture)
-    networks = [
-        train(
-            copy.deepcopy(start).to(device),
-            Steps(mixture, start.encoder.input_builder, run),
-            output / f"run-{i}" if i else output,
-        )
-        for i, run in enumerate(runs)
-    ]
+    folders = [output, *(output / f"run-{i}" for i in range(1, len(runs)))]
+    jobs = [Job(start, teacher, mixture, *pair) for pair in zip(runs, folders, strict=True)]
+    gc.freeze()  # the corpus is millions of objects, which each collection would visit
+    if device != "cpu" and "fork" in multiprocessing.get_all_start_methods():
+        _side_by_side(jobs, device)
+    else:
+        for job in jobs:
+            job.train(device, workers=0)
     total = sum(run.share for run in runs)
+    networks = [job.resumed("cpu")[0] for job in jobs]
     export(networks, [run.share / total for run in runs], output / "checkpoint")

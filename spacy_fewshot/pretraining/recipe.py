@@ -1,7 +1,7 @@
 """Which files pretraining draws from, and how: `configs/mixture.json`."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..networks.settings import build
@@ -20,6 +20,9 @@ class SourceOptions:
     wordnet: bool = False
     # Its spans are what a label's name alone should find.
     names: bool = True
+    # Its mentions are phrases and clauses, which are trained in steps of their own.
+    long: bool = False
+    english: bool = True
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,11 @@ class Run:
     episodes: int = 2  # in a step
     dropout: float = 0.0
     seed: int = 0
+    rate: float = 2e-4
+    # With a teacher: the first steps, which only match its word vectors.
+    match_steps: int = 0
+    # Words are sometimes replaced by their neighbours in a multilingual vocabulary.
+    code_switch: bool = False
     # Its weight in the mean of the runs.
     share: float = 1.0
 
@@ -41,15 +49,22 @@ class Recipe:
     # A label, or its last word, to its kind.
     kinds: dict[str, str]
     runs: tuple[Run, ...] = ()
+    # Files in other languages, by pattern.
+    languages: dict[str, SourceOptions] = field(default_factory=dict)
+
+    def kind_of(self, label: str) -> str | None:
+        return self.kinds.get(label) or self.kinds.get(label.split()[-1])
 
     @classmethod
     def read(cls, path: Path) -> "Recipe":
         recipe = json.loads(path.read_text(encoding="utf-8"))
-        sources, model_labelled = (
+        if base := recipe.get("extends"):
+            recipe = json.loads(path.with_name(base).read_text(encoding="utf-8")) | recipe
+        sources, model_labelled, languages = (
             {name: build(SourceOptions, options) for name, options in recipe.get(key, {}).items()}
-            for key in ("sources", "model_labelled")
+            for key in ("sources", "model_labelled", "languages")
         )
         groups = recipe.get("kinds", {}).items()
         kinds = {label: kind for kind, labels in groups for label in labels.split("|")}
         runs = tuple(build(Run, run) for run in recipe.get("runs", ()))
-        return cls(sources, model_labelled, recipe.get("texts", {}), kinds, runs)
+        return cls(sources, model_labelled, recipe.get("texts", {}), kinds, runs, languages)

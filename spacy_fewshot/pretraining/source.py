@@ -9,21 +9,21 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
 
-from ..data.types import Mention, Sentence, labels_of
+from ..data.types import Sentence, labels_of
 
 LEVELS = " > "
 SUPPORT_WORDS, QUERY_WORDS = 420, 260
 MOST_SENTENCES = 32
-LONGEST_SENTENCE = 80
+LONGEST_SENTENCE = 150
 LEAST_SENTENCES = 4
 
 
-def _take(sentences: Iterator[Sentence], words: int) -> list[Sentence]:
+def take(sentences: Iterator[Sentence], words: int, most: int = MOST_SENTENCES) -> list[Sentence]:
     taken: dict[tuple[str, ...], Sentence] = {}
     for sentence in sentences:
         taken[sentence.words] = sentence
         words -= len(sentence)
-        if words <= 0 or len(taken) == MOST_SENTENCES:
+        if words <= 0 or len(taken) == most:
             break
     return list(taken.values())
 
@@ -86,7 +86,7 @@ class Source:
             if rng.random() < 0.15:
                 yield from rng.choices(self.sentences, k=2)
 
-        return _take(drawn(), SUPPORT_WORDS)
+        return take(drawn(), SUPPORT_WORDS)
 
     def query(
         self, labels: Sequence[str], support: Sequence[Sentence], rng: random.Random
@@ -101,10 +101,23 @@ class Source:
             return self.holding[self.related(label, rng)] if chance < 0.8 else self.sentences
 
         drawn = (rng.choice(pool()) for _ in range(4 * MOST_SENTENCES))
-        return _take((s for s in drawn if s.words not in seen), QUERY_WORDS) or list(support)
+        return take((s for s in drawn if s.words not in seen), QUERY_WORDS) or list(support)
 
-    def other_words(self, mention: Mention, rng: random.Random) -> tuple[str, ...]:
-        """The words of some mention with the same narrowest level."""
-        level = self.levels[mention.label][0]
+    def words_of(self, level: str, rng: random.Random) -> tuple[str, ...]:
+        """The words of some mention of this level."""
         sentence = rng.choice(self.holding[level])
-        return sentence.text(next(m for m in sentence.mentions if level in self.levels[m.label]))
+        own = [m for m in sentence.mentions if level in self.levels[m.label]]
+        return sentence.text(rng.choice(own))
+
+    def any_run(self, rng: random.Random, longest: int) -> tuple[str, ...]:
+        """Some words in a row, with no mark at either end."""
+        words = rng.choice(self.sentences).words
+        edges = [i for i, word in enumerate(words) if word.isalpha()]
+        if not edges:
+            return ("x",)
+        start = rng.choice(edges)
+        return words[start : rng.choice([i for i in edges if start <= i < start + longest]) + 1]
+
+    def any_word(self, rng: random.Random) -> str:
+        """The longer of two, which is seldom a function word."""
+        return max(self.any_run(rng, 1)[0], self.any_run(rng, 1)[0], key=len)

@@ -103,7 +103,7 @@ class ProML(Method[ProMLState]):
                 episode = Episode(batch[::2], batch[1::2] or batch, task.names)
                 return ProML(network).loss([episode], self.loss_weights)["contrastive"]
 
-            sentences = stream(task.support, random.Random(task.seed), augment=False)
+            sentences = stream(task.support, random.Random(task.seed))
             tuned = tune(
                 self.network.trainable_copy(), sentences, loss, task.tune_steps, LEARN_RATE
             )

@@ -22,7 +22,7 @@ class LabelSet(NamedTuple):
 class EpisodeBatch(NamedTuple):
     """A filler sentence after each episode makes them all equally long."""
 
-    reading: EncoderInput  # every sentence, then every name
+    inputs: EncoderInput  # every sentence, then every name
     names: list[str]
     lengths: np.ndarray  # [sentences]
     width: int
@@ -34,7 +34,7 @@ class EpisodeBatch(NamedTuple):
 
 
 def lay_out(
-    episodes: Sequence[Episode], reader: InputBuilder, most_width: int = WIDEST
+    episodes: Sequence[Episode], builder: InputBuilder, most_width: int = WIDEST
 ) -> EpisodeBatch:
     texts = [[*episode.support, *episode.query] for episode in episodes]
     sentences = [sentence for text in texts for sentence in text]
@@ -58,10 +58,10 @@ def lay_out(
 
     untyped = [Targets.of(text if own else []) for text, own in zip(texts, glossaries, strict=True)]
     return EpisodeBatch(
-        reader([*sentences, *as_sentences(names)]),
+        builder([*sentences, *as_sentences(names)]),
         names,
         np.array(lengths),
-        min(widest(sentences, reader.settings.max_width), most_width),
+        min(widest(sentences, builder.settings.max_width), most_width),
         np.repeat(parts, lengths),
         label_set(wanted),
         label_set(glossaries),

@@ -15,6 +15,7 @@ from ...networks.spans import SpanGrid
 
 EXTENT_SIZE = 64
 WIDTHS = 12
+INTERIOR_SIZE = 16
 BOUNDARY_SCALE = 0.25
 # Pretraining rarely sees more mentions of a label than this.
 MANY_MENTIONS = 8
@@ -56,14 +57,34 @@ class SpanFeatures(NamedTuple):
         return torch.cat([typing, self.extent[w, i], boundary, torch.ones_like(boundary)], 1)
 
 
-class SpanSoftmaxHead(nn.Module):
+class Surroundings(nn.Module):
+    """What raw text adds to a span: the words just outside it, and breaks inside it."""
+
     def __init__(self, size: int) -> None:
+        super().__init__()
+        self.outside = WordMap(zero_linear(size, 2 * (size + EXTENT_SIZE)))
+        self.breaks = WordMap(nn.Linear(size, INTERIOR_SIZE))
+        self.interior = zero_linear(INTERIOR_SIZE, EXTENT_SIZE)
+        self.breaks.get_parameter("0.bias").data.fill_(-2)
+
+    def forward(self, words: Tensor, grid: SpanGrid) -> tuple[Tensor, Tensor, Tensor]:
+        """What a span's first and last word gain, and what its extent's features gain."""
+        breaks = nn.functional.softplus(self.breaks(words))
+        sizes = torch.arange(1, grid.width + 1, device=words.device)[:, None, None]
+        # A mean would dilute one break in a long span, so this is the chance of any at all.
+        any_break = 1 - (breaks - grid.means(breaks) * sizes).exp()
+        return *grid.neighbours(*self.outside(words).chunk(2, dim=1)), self.interior(any_break)
+
+
+class SpanSoftmaxHead(nn.Module):
+    def __init__(self, size: int, raw_text: bool) -> None:
         super().__init__()
         self.size = size
         span_size = size + EXTENT_SIZE + 2
         self.edges = WordMap(zero_linear(size, 2 * size))
         self.extent = WordMap(nn.Linear(size, 3 * EXTENT_SIZE))
         self.widths = nn.Parameter(torch.zeros(WIDTHS, 1, EXTENT_SIZE))
+        self.surroundings = Surroundings(size) if raw_text else None
         self.from_name = zero_linear(size, span_size)
         self.mixer = nn.Sequential(
             nn.Linear(size + span_size + 2, size // 2),
@@ -83,8 +104,13 @@ class SpanSoftmaxHead(nn.Module):
         first, last = self.edges(words).chunk(2, dim=1)
         opens, closes, holds = self.extent(words).chunk(3, dim=1)
         widths = torch.arange(grid.width, device=words.device).clamp(max=WIDTHS - 1)
-        extent = grid.means(holds).add_(opens).add_(grid.ends(closes)).add_(self.widths[widths])
-        extent = nn.functional.gelu(extent)
+        extent = grid.means(holds).add_(self.widths[widths])
+        if self.surroundings is not None:
+            before, after, interior = self.surroundings(words, grid)
+            first, opens = first + before[:, : self.size], opens + before[:, self.size :]
+            last, closes = last + after[:, : self.size], closes + after[:, self.size :]
+            extent.add_(interior)
+        extent = nn.functional.gelu(extent.add_(opens).add_(grid.ends(closes)))
         return SpanFeatures(grid, first, last, specific, extent, boundary * BOUNDARY_SCALE)
 
     def prototypes(self, names: Tensor, mentions: Tensor, labels: Tensor) -> Tensor:

@@ -4,6 +4,7 @@ Only hashes are kept, so a pipeline that is saved without its examples holds non
 """
 
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -11,12 +12,9 @@ import torch
 from torch import Tensor
 
 from ...data.types import Sentence
-from ...networks.pieces import Pieces
+from ...networks.encoder import Encoder
+from ...networks.spans import widest
 
-TERM_BONUS = 5.0
-# A term that is one word piece is an everyday word, and often means something else: Nice, May.
-EVERYDAY_TERM_BONUS = 2.5
-EXAMPLE_BONUS = 1.0
 MULTIPLIER = np.int64(0x5851F42D4C957F2D)
 
 
@@ -30,20 +28,31 @@ def _span_hashes(words: Iterable[str], width: int) -> np.ndarray:
     return np.stack(rows)
 
 
+def _hash(words: Sequence[str]) -> int:
+    return int(_span_hashes(words, len(words))[-1, 0])
+
+
 def build(
-    support: Sequence[Sentence], labels: Sequence[str], pieces: Pieces
+    support: Sequence[Sentence], labels: Sequence[str], encoder: Encoder
 ) -> tuple[Tensor, Tensor]:
-    """Sorted hashes, each with its label and the bonus that it earns."""
-    index = {label: i for i, label in enumerate(labels)}
-    entries: dict[tuple[int, int], float] = {}
-    for sentence in support:
-        bonus = EXAMPLE_BONUS
-        if not sentence.coverage:
-            everyday = sum(len(pieces(word)[0]) for word in sentence.words) == 1
-            bonus = EVERYDAY_TERM_BONUS if everyday else TERM_BONUS
-        for m in sentence.mentions:
-            key = int(_span_hashes(sentence.text(m), m.end - m.start)[-1, 0]), index[m.label]
-            entries[key] = max(bonus, entries.get(key, 0))
+    """Sorted hashes, each with its label and the bonus that it earns.
+
+    Words that the examples also have unmarked, or under another label, earn none: context decides.
+    """
+    index, settings = {label: i for i, label in enumerate(labels)}, encoder.settings
+    marked = Counter(
+        (_hash(s.text(m)), index[m.label]) for s in support if s.coverage for m in s.mentions
+    )
+    hashes = {key for key, _ in marked}
+    seen: Counter[int] = Counter()
+    for sentence in (s for s in support if s.coverage == 1):
+        found = _span_hashes(sentence.words, widest([sentence], settings.max_width))
+        seen.update(key for key in found.ravel().tolist() if key in hashes)
+    entries = {key: settings.example_bonus for key, n in marked.items() if n >= seen[key[0]]}
+    for term in (s for s in support if not s.coverage):
+        everyday = len(term) == 1 and len(encoder.pieces(term.words[0])[0]) == 1
+        bonus = settings.everyday_term_bonus if everyday else settings.term_bonus
+        entries |= {(_hash(term.text(m)), index[m.label]): bonus for m in term.mentions}
     keys = sorted(entries)
     lexicon = torch.tensor(keys, dtype=torch.long).view(-1, 2).T.contiguous()
     return lexicon, torch.tensor([entries[key] for key in keys])

@@ -34,7 +34,7 @@ class BatchPass:
         self.grid = SpanGrid(batch.lengths, batch.width, network.device)
         self.parts = self._tensor(batch.parts)
         self.episodes, self.labels = batch.wanted.rows.shape
-        encoded, real = network.encoder.encode(batch.reading), batch.parts != FILLER
+        encoded, real = network.encoder.encode(batch.inputs), batch.parts != FILLER
         self.words = encoded[self._tensor(real.cumsum() - 1)]
         self.features = network.span_features(self.words, self.grid)
         self.general = network.protonet.general_prototypes(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ...networks.spans import NEVER, with_outside
+from ...networks.spans import NEVER, span_losses, with_outside
 from .head import SpanFeatures
 
 TINY = 1e-12
@@ -18,6 +18,11 @@ class SpanSample(NamedTuple):
     vectors: Tensor  # [spans, span size]
     evidence: Tensor  # [spans, 1 + labels]
     weights: Tensor  # [spans]: 1, or 0 for a filler
+
+    def loss(self, prototypes: Tensor) -> float:
+        """For each mention."""
+        losses = span_losses(self.vectors @ prototypes.mT, self.evidence) * self.weights
+        return float(losses.sum() / (self.evidence[..., 0] == NEVER).sum().clamp(min=1))
 
 
 def hardest_spans(

@@ -69,7 +69,7 @@ class SpanRecognizer(Method[RecognizerState]):
                 episode = Episode(batch, [], {})
                 return SpanRecognizer(network).loss([episode], self.loss_weights)["hard"]
 
-            sentences = stream(support, random.Random(task.seed), augment=True)
+            sentences = stream(support, random.Random(task.seed), augment=self.network.settings)
             tuned = tune(self.network.trainable_copy(), sentences, loss, steps, LEARN_RATE)
         width = widest(task.support, self.network.settings.max_width)
         return RecognizerState(self.network, task.names, tuned, width)

@@ -84,5 +84,5 @@ def label_text(data: Path, recipe: Recipe, nlp: Language, wordnet: Path, output:
             file.writelines(json.dumps(row) + "\n" for row in rows)
     placed = (name for name, options in recipe.sources.items() if options.wordnet)
     labels = sorted({label for name in placed for label in labels_of(read_sentences(data / name))})
-    broader = {label: broader_label(label, recipe.kinds, nouns) for label in labels}
+    broader = {label: broader_label(label, recipe.kind_of(label), nouns) for label in labels}
     (output / BROADER).write_text(json.dumps(broader, indent=1), encoding="utf-8")

@@ -1,7 +1,7 @@
 """Terms and labels, placed in WordNet's tree of kinds."""
 
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from spacy.tokens import Doc, Token
@@ -11,7 +11,7 @@ from .wordnet import Synset, WordNet
 
 LONGEST_TERM = 4
 REPLACE_CHANCE = 0.3
-# The supersenses that a label of each kind of the recipe can have.
+# The supersenses that a label of each kind of the recipe can have. Any other kind is its own.
 KIND_SUPERSENSES = {
     "person": ("person",),
     "organization": ("group", "communication"),
@@ -66,15 +66,14 @@ def terms(doc: Doc, nouns: WordNet, adjectives: WordNet, rng: random.Random) -> 
             yield Mark(first, end, label_of(nouns.ancestors(synset)), words)
 
 
-def broader_label(label: str, kinds: Mapping[str, str], nouns: WordNet) -> str:
+def broader_label(label: str, kind: str | None, nouns: WordNet) -> str:
     """A label with the levels above it, as in `novelist > writer|author > person`."""
     head = label.split()[-1]
-    kind = kinds.get(label) or kinds.get(head)
     lemma = label if label in nouns.senses else head
     if kind is None:
         sense = nouns.usual_sense(lemma)
     else:
-        fitting = KIND_SUPERSENSES[kind.split("|")[0]]
+        fitting = KIND_SUPERSENSES.get(kind.split("|")[0], kind.split("|"))
         sense = next((s for s in nouns.senses.get(lemma, ()) if s.supersense in fitting), None)
     above = [sense, *nouns.ancestors(sense)[:BROADER_LEVELS]] if sense else []
     levels = [nouns.name(x) for x in above if sense and x.supersense == sense.supersense]

@@ -1,0 +1,158 @@
+"""Choosing a checkpoint's tuning settings, bonuses and calibration on dev data."""
+
+import hashlib
+import multiprocessing
+import pickle
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from .. import checkpoint
+from ..errors import FewshotError
+from ..methods.network import Network
+from ..methods.span_softmax.calibration import scale_and_bias
+from ..outputs import output_file
+from ..scores import f1
+from .trials import LENGTH_BONUSES, Outcome, Trial
+
+# A setting changes only for this much F1, and a weight must earn its size.
+LEAST_GAIN, WEIGHT_COST = 0.15, 0.03
+# The F1 that a calibration error of 1 is worth. Without it, nothing would settle the scale.
+ERROR_COST = 10
+Results = Mapping[Trial, Outcome]
+
+
+def score(
+    outcome: Outcome, bonus: float, weights: Sequence[float], threshold: float
+) -> tuple[float, float]:
+    """F1, and the mean gap between score and precision over five bins of the spans found."""
+    scale, bias = scale_and_bias(weights, outcome.facts)
+    index = LENGTH_BONUSES.index(bonus)
+    odds = np.exp((scale * outcome.logits[index] + bias).clip(max=50))
+    scores = odds.max(1) / (1 + odds.sum(1))
+    scores, right = scores[scores >= threshold], outcome.right[index][scores >= threshold]
+    gaps = np.bincount((scores * 4.99).astype(int), scores - right)
+    return float(f1(right.sum(), len(right), outcome.gold)), abs(gaps).sum() / max(len(right), 1)
+
+
+def by_group(values: Mapping[Trial, float]) -> dict[str, float]:
+    """The mean for each folder of datasets and kind of task."""
+    groups = defaultdict(list)
+    for trial, value in values.items():
+        groups[f"{trial.folder.parent.name} {trial.kind}"].append(value)
+    return {group: float(np.mean(found)) for group, found in groups.items()}
+
+
+def _best_weights(results: Results, bonus: float, threshold: float) -> tuple[float, list[float]]:
+    """A coordinate search, in steps that shrink."""
+
+    def merit(weights: list[float]) -> float:
+        scored = {trial: score(x, bonus, weights, threshold) for trial, x in results.items()}
+        means = by_group({trial: x - ERROR_COST * error for trial, (x, error) in scored.items()})
+        return np.mean([*means.values()]) - WEIGHT_COST * sum(x * x for x in weights[1:])
+
+    weights = [0.7] + [0.0] * len(next(iter(results.values())).facts)
+    best = merit(weights)
+    for step in (0.8, 0.4, 0.4, 0.2, 0.2, 0.1):
+        for i, sign in ((i, sign) for i in reversed(range(len(weights))) for sign in (1, -1)):
+            while True:
+                moved = weights.copy()
+                moved[i] = round(moved[i] + sign * step / (1 if i else 4), 3)
+                if (value := merit(moved)) <= best:
+                    break
+                best, weights = value, moved
+    return best, weights
+
+
+def fit_calibration(results: Results, threshold: float) -> tuple[float, dict[str, Any]]:
+    """The best length bonus and calibrations, as settings, and their merit."""
+    parts = {
+        name: part
+        for name, is_tuned in (("fitted_calibration", False), ("tuned_calibration", True))
+        if (part := {trial: x for trial, x in results.items() if x.is_tuned == is_tuned})
+    }
+    options = []
+    for bonus in LENGTH_BONUSES:
+        best = {name: _best_weights(part, bonus, threshold) for name, part in parts.items()}
+        merit = sum(best[name][0] * len(part) for name, part in parts.items()) / len(results)
+        options.append((merit, {"length_bonus": bonus} | {x: best[x][1] for x in best}))
+    return max(options, key=lambda option: option[0])
+
+
+def f1_scores(
+    results: Results, settings: Mapping[str, Any], threshold: float
+) -> dict[Trial, float]:
+    names = {False: "fitted_calibration", True: "tuned_calibration"}
+    return {
+        trial: score(x, settings["length_bonus"], settings[names[x.is_tuned]], threshold)[0]
+        for trial, x in results.items()
+    }
+
+
+@lru_cache(1)
+def _network(folder: Path, device: str, settings: tuple[tuple[str, Any], ...]) -> Network:
+    return checkpoint.load(folder, **dict(settings)).to(device)
+
+
+@dataclass(frozen=True)
+class Runner:
+    """Runs trials, and keeps each outcome in `kept` so that a search resumes."""
+
+    source: Path
+    kept: Path
+    device: str
+
+    def __call__(self, trial: Trial, settings: Mapping[str, Any]) -> Outcome:
+        chosen = tuple(sorted(settings.items()))
+        key = (self.source / checkpoint.DESCRIPTION).read_bytes() + repr((trial, chosen)).encode()
+        path = self.kept / hashlib.sha256(key).hexdigest()[:20]
+        if not path.exists():
+            torch.set_num_threads(1)
+            outcome = trial.run(_network(self.source, self.device, chosen))
+            with output_file(path) as file:
+                pickle.dump(outcome, file)
+        return pickle.loads(path.read_bytes())
+
+
+def calibrate(
+    source: Path,
+    trials: Sequence[Trial],
+    output: Path,
+    search: Mapping[str, Sequence[Any]],
+    device: str = "cpu",
+    workers: int = 1,
+) -> None:
+    """Try `search`'s values one setting at a time, and leave the best in `output`/checkpoint."""
+    if not trials:
+        raise FewshotError("There is no dataset: no folder has a supports.json.")
+    current = checkpoint.load(
+        source, **{name: values[0] for name, values in search.items()}
+    ).settings
+    if not current.raw_text:
+        raise FewshotError(
+            f"{source} reads tokens. Only a checkpoint from `pretrain` is calibrated."
+        )
+    runner, chosen = Runner(source, output / "trials", device), {x: search[x][0] for x in search}
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
+
+        def attempt(settings: dict[str, Any]) -> tuple[float, dict[str, Any]]:
+            outcomes = pool.map(runner, trials, [settings] * len(trials))
+            results = dict(zip(trials, outcomes, strict=True))
+            merit, calibration = fit_calibration(results, current.threshold)
+            means = by_group(f1_scores(results, calibration, current.threshold))
+            print(settings, *(f"| {group}: {x:.1f}" for group, x in means.items()), flush=True)
+            return merit, calibration
+
+        best, calibration = attempt(chosen)
+        for name, value in ((name, x) for name, values in search.items() for x in values[1:]):
+            merit, other = attempt(chosen | {name: value})
+            if merit > best + LEAST_GAIN:
+                best, calibration, chosen = merit, other, chosen | {name: value}
+    checkpoint.save(checkpoint.load(source, **chosen, **calibration), output / "checkpoint")

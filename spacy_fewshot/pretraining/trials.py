@@ -1,0 +1,111 @@
+"""One few-shot task on dev data, run once and kept so that any calibration can be scored on it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from ..data.datasets import Dataset, only_labels
+from ..data.labels import plain_words
+from ..data.records import Mark, Record
+from ..data.types import Sentence
+from ..data.words import split_text
+from ..methods.base import Prediction, Task, without_overlaps
+from ..methods.network import Network
+from ..methods.span_softmax.calibration import length_effect
+from ..methods.span_softmax.method import SpanSoftmax
+from ..networks.batching import batches
+
+# No calibration lifts a span with a lower logit over the threshold.
+LEAST_LOGIT = -7.0
+LENGTH_BONUSES = (0.0, 0.4, 0.8, 1.2)
+_dataset = cache(Dataset)
+
+
+def as_sentence(record: Record, coverage: float = 1.0) -> Sentence:
+    words = split_text(record.text, [edge for mark in record.marks for edge in mark[:2]])
+    return replace(words.marked(record.marks), coverage=coverage)
+
+
+class Outcome(NamedTuple):
+    """For each length bonus, the spans that win their overlaps at any threshold."""
+
+    logits: list[np.ndarray]  # [spans, labels]
+    right: list[np.ndarray]  # [spans]
+    gold: int
+    facts: list[float]
+    is_tuned: bool
+
+
+@dataclass(frozen=True)
+class Trial:
+    folder: Path
+    # A number of shots, "terms" (five for each label) or "one-label" (five positives).
+    kind: str
+    draw: int = 0
+    limit: int | None = None
+
+    def task(self) -> tuple[Task, list[Record]]:
+        data = _dataset(self.folder, "dev", self.limit)
+        names = {label: plain_words(words) for label, words in data.names.items()}
+        if self.kind == "terms":
+            terms = ((label, x) for label, words in data.terms(5).items() for x in words)
+            support = [as_sentence(Record(x, (Mark(0, len(x), y),)), 0) for y, x in terms]
+        elif self.kind == "one-label":
+            labels = data.single_labels()
+            label = labels[self.draw % len(labels)]
+            support = [*map(as_sentence, data.five_positives(label, 1 + self.draw))]
+            names = {label: names[label]}
+        else:
+            support = [*map(as_sentence, data.supports(int(self.kind))[self.draw])]
+        return Task(support, names), only_labels(data.scored, names)
+
+    @torch.no_grad()
+    def run(self, network: Network) -> Outcome:
+        return outcome(network, *self.task())
+
+
+def outcome(network: Network, task: Task, scored: Sequence[Record]) -> Outcome:
+    state, facts = SpanSoftmax(network).fit_with_facts(task)
+    raw, labels = replace(state, scale=1.0, bias=0.0, length_bonus=0.0), state.labels
+    vars(raw)["network"] = state.network
+    texts = [(words, x.marks) for x in scored if (words := split_text(x.text)).starts]
+    parts: list[list[tuple[np.ndarray, np.ndarray]]] = [[] for _ in LENGTH_BONUSES]
+    for batch in batches([words.sentence for words, _ in texts], network.device):
+        grid, logits = raw.logits([texts[j][0].sentence for j in batch])
+        gold = {
+            (offset + first, offset + last, label)
+            for (words, marks), offset in zip((texts[j] for j in batch), grid.offsets, strict=False)
+            for start, end, label in marks
+            for first, last in [words.covering(start, end)]
+            if first < last and words.characters(first, last) == (start, end)
+        }
+        w, i = torch.nonzero((logits.amax(-1) > LEAST_LOGIT) & grid.valid, as_tuple=True)
+        extents = torch.stack([i, i + w + 1], 1).tolist()
+        for bonus, found in zip(LENGTH_BONUSES, parts, strict=True):
+            rows = (logits[w, i] + bonus * length_effect(w + 1.0)[:, None]).cpu().numpy()
+            best = zip(extents, rows.max(1).tolist(), strict=True)
+            kept = without_overlaps(Prediction(*at, row, x) for row, (at, x) in enumerate(best))
+            right = [(a, b, labels[rows[row].argmax()]) in gold for a, b, row, _ in kept]
+            found.append((rows[[span.label for span in kept]], np.array(right, bool)))
+    return Outcome(
+        [np.concatenate([rows for rows, _ in found]) for found in parts],
+        [np.concatenate([right for _, right in found]) for found in parts],
+        sum(len(record.marks) for record in scored),
+        facts,
+        bool(state.tuned),
+    )
+
+
+def trials_of(datasets: Sequence[Dataset], draws: int) -> Iterator[Trial]:
+    """Sentence datasets, which have support sets of several sizes, give every kind of task."""
+    for data in datasets:
+        counts = {"5": min(draws, len(data.supports(5)))}
+        if data.supports(1):
+            counts |= {"0": 1, "1": 1, "terms": 1, "one-label": 3}
+        for kind, count in counts.items():
+            yield from (Trial(data.folder, kind, draw, data.limit) for draw in range(count))
