@@ -7,12 +7,17 @@ import warnings
 from typing import Any
 
 from ..errors import FewshotError
-from . import papers
+from . import papers, pretraining
 from .workbench import app
 
 app.add_typer(papers.app, name="papers")
-app.command()(papers.label_text)
-app.command()(papers.pretrain)
+for command in (
+    pretraining.label_text,
+    pretraining.prune,
+    pretraining.pretrain,
+    pretraining.calibrate,
+):
+    app.command()(command)
 
 
 def _show_warning(message: Any, *_: Any, **__: Any) -> None:

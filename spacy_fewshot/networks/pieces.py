@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from tokenizers import Tokenizer
 
@@ -36,6 +36,13 @@ def shape(word: str) -> int:
     if has_digit:
         return 15 if word.islower() else 16
     return 17 if word.islower() else 18 if word.isupper() else 19
+
+
+def _stands_apart(before: str, word: str) -> bool:
+    """A word after a mark gets the pieces that it has after a space. An emoji spoils no word."""
+    if not before or unicodedata.category(word[:1] or " ") == "So":
+        return True
+    return not before.isalnum() and word.lower() != word.upper()
 
 
 class Pieces:
@@ -78,12 +85,13 @@ class Pieces:
         such as `mp3` or two Chinese characters, is read once for each."""
         if words == (SEPARATOR,):
             return [((self.last,), 0)]
-        short = [word[:MAX_CHARACTERS] for word in words]
-        encoding = self._tokenizer.encode(" " + "".join(short), add_special_tokens=False)
+        pairs = pairwise(("", *words))
+        short = [" " * _stands_apart(before, x) + x[:MAX_CHARACTERS] for before, x in pairs]
+        encoding = self._tokenizer.encode("".join(short), add_special_tokens=False)
         pieces = list(zip(encoding.ids, encoding.offsets, strict=True))
-        ends = [*accumulate(map(len, short), initial=1)][1:]
+        edges = pairwise(accumulate(map(len, short), initial=0))
         found = []
-        for word, start, end in zip(words, [-1, *ends], ends, strict=False):
+        for word, (start, end) in zip(words, edges, strict=True):
             own = [
                 (piece, first) for piece, (first, last) in pieces if first < end and last > start
             ]

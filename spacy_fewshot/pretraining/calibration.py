@@ -2,7 +2,6 @@
 
 import hashlib
 import multiprocessing
-import pickle
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -117,8 +116,8 @@ class Runner:
             torch.set_num_threads(1)
             outcome = trial.run(_network(self.source, self.device, chosen))
             with output_file(path) as file:
-                pickle.dump(outcome, file)
-        return pickle.loads(path.read_bytes())
+                file.write(outcome.to_bytes())
+        return Outcome.from_bytes(path.read_bytes())
 
 
 def calibrate(

@@ -25,7 +25,7 @@ SWITCH_RATES = (0, 0, 0, 0, 0.3, 0.9)
 
 @torch.no_grad()
 def prune(name: str, output: Path, size: int) -> None:
-    """Save an encoder with new heads, and only its `size` likeliest pieces, every character first."""
+    """Save an encoder with new heads, its characters and its likeliest pieces: `size` in all."""
     whole = Encoder.from_pretrained(name, Settings())
     tokenizer = json.loads(whole.pieces.json)
     if tokenizer["model"]["type"] != "Unigram":
@@ -64,7 +64,7 @@ def translations(encoder: Encoder) -> np.ndarray:
 
 
 def code_switched(inputs: EncoderInput, table: np.ndarray, seed: int) -> EncoderInput:
-    """Some words of one piece in other languages, so that English labels and text teach them all."""
+    """Some words of one piece in other languages, so that English data teaches them all."""
     rng, (ids, _, gaps) = np.random.default_rng(seed), inputs.pieces
     rates = rng.choice(SWITCH_RATES, len(inputs.lengths)).repeat(inputs.lengths)
     chosen = (rng.random(len(ids)) < rates) & (gaps != SAME_WORD) & (np.roll(gaps, -1) != SAME_WORD)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import safetensors.numpy
 import torch
 
 from ..data.datasets import Dataset, only_labels
@@ -39,6 +40,18 @@ class Outcome(NamedTuple):
     gold: int
     facts: list[float]
     is_tuned: bool
+
+    def to_bytes(self) -> bytes:
+        arrays = (*self.logits, *self.right, self.gold, self.facts, self.is_tuned)
+        return safetensors.numpy.save({f"{i:02}": np.array(x) for i, x in enumerate(arrays)})
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Outcome":
+        *arrays, gold, facts, is_tuned = (
+            x for _, x in sorted(safetensors.numpy.load(data).items())
+        )
+        half = len(arrays) // 2
+        return cls(arrays[:half], arrays[half:], int(gold), facts.tolist(), bool(is_tuned))
 
 
 @dataclass(frozen=True)
