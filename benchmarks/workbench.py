@@ -1,169 +1,123 @@
-"""The working loop, simulated with gold labels. A finished row is never run again."""
+"""Terms, partial labels, corrections and values, simulated with gold labels. It resumes."""
 
-import copy
 import random
 import warnings
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import numpy as np
 import typer
 
-from spacy_fewshot.data.types import Sentence
+from spacy_fewshot.data.datasets import Dataset, only_labels
+from spacy_fewshot.data.records import Record
 from spacy_fewshot.errors import FewshotWarning
 from spacy_fewshot.workbench.evaluation import evaluate
-from spacy_fewshot.workbench.suggestions import suggest
 
-from . import identifiers
-from .accuracy import fewshot, ruler
-from .domains import Domain, blank, entities, f1, find_domains, records, tag
+from .accuracy import ruler
 from .results import Results
+from .scoring import CROSSNER_MIT, datasets, f1, tag, taught
 
 Figures = dict[str, float]
 CORRECTIONS = 3
 
 
-def score(domain: Domain, support: list[Sentence], **config: Any) -> float:
-    nlp = fewshot("prompt_protonet", support, domain.names, **config)
-    return f1([entities(doc) for doc in tag(nlp, domain.scored)], domain.scored)
+def score(data: Dataset, support: Sequence[Record], **config: Any) -> float:
+    return f1(tag(taught(data, support, **config), data.scored), data.scored)
 
 
-def suggestions(domain: Domain) -> Figures:
-    start = domain.supports(1)[0]
-    pool = {" ".join(s.words): s for s in domain.train if s not in start}
-    docs = suggest(fewshot("prompt_protonet", start, domain.names), pool, 30)
-    chosen = [pool[text] for doc in docs if (text := doc.text.strip()) in pool]
-    at_random = random.Random(0).sample(list(pool.values()), 30)
-    return {"suggested": score(domain, start + chosen), "random": score(domain, start + at_random)}
+def partial_labels(data: Dataset) -> Figures:
+    rng, complete = random.Random(0), data.supports(20)[0]
+    half = [replace(x, marks=tuple(m for m in x.marks if rng.random() < 0.5)) for x in complete]
+    return {"complete": score(data, complete), "partial": score(data, half, partial=True)}
 
 
-def partial(domain: Domain) -> Figures:
-    rng, complete = random.Random(0), domain.supports(20)[0]
-    half = [
-        replace(s, mentions=tuple(m for m in s.mentions if rng.random() < 0.5)) for s in complete
-    ]
-    return {"complete": score(domain, complete), "partial": score(domain, half, partial=True)}
+def five_terms(data: Dataset) -> Figures:
+    return {"names": score(data, []), "terms": score(data, [], terms=data.terms(5))}
 
 
-def _terms(sentences: list[Sentence], most: int | None = None) -> dict[str, list[str]]:
-    terms: dict[str, dict[str, None]] = {}
-    for s in sentences:
-        for m in s.mentions:
-            terms.setdefault(m.label, {})[" ".join(s.text(m))] = None
-    return {label: list(words)[:most] for label, words in terms.items()}
-
-
-def five_terms(domain: Domain) -> Figures:
-    terms = _terms(random.Random(0).sample(domain.train, len(domain.train)), 5)
-    return {"names": score(domain, []), "terms": score(domain, [], terms=terms)}
-
-
-def all_terms(domain: Domain) -> Figures:
-    rules = tag(ruler(domain.train, domain.names), domain.scored)
+def all_terms(data: Dataset) -> Figures:
     return {
-        "entity_ruler": f1([entities(doc) for doc in rules], domain.scored),
-        "terms": score(domain, domain.supports(5)[0], terms=_terms(domain.train)),
+        "entity_ruler": f1(tag(ruler(data, data.train), data.scored), data.scored),
+        "terms": score(data, data.supports(5)[0], terms=data.terms()),
     }
 
 
-def cross_validation(domain: Domain) -> Figures:
-    nlp = fewshot("prompt_protonet", domain.supports(20)[0], domain.names)
-    test = f1([entities(doc) for doc in tag(nlp, domain.scored)], domain.scored)
-    return {"estimate": evaluate(nlp).overall.f1, "test": test}
+def by_value(data: Dataset) -> Figures:
+    def values(record: Record) -> dict[str, Any]:
+        found = defaultdict(list)
+        for start, end, label in record.marks:
+            found[label].append(record.text[start:end])
+        return {"text": record.text, "entities": {x: sorted(set(y)) for x, y in found.items()}}
+
+    supports = data.supports(5)
+    return {
+        "values": float(np.mean([score(data, [], examples=[*map(values, x)]) for x in supports])),
+    }
 
 
-def corrections(domain: Domain) -> Figures:
+def cross_validation(data: Dataset) -> Figures:
+    nlp = taught(data, data.supports(20)[0])
+    return {"estimate": evaluate(nlp).overall.f1, "test": f1(tag(nlp, data.scored), data.scored)}
+
+
+def corrections(data: Dataset) -> Figures:
     """Add a wrongly tagged sentence. `others` is the change in F1 on labels not in its error."""
-    support, gold = domain.supports(5)[0], domain.scored
-    before = [entities(doc) for doc in tag(fewshot("prompt_protonet", support, domain.names), gold)]
-    wrong = [(s, found) for s, found in zip(gold, before, strict=True) if found != set(s.mentions)]
+    support, gold = data.supports(5)[0], data.scored
+    before = tag(taught(data, support), gold)
+    wrong = [
+        (x, found) for x, found in zip(gold, before, strict=True) if set(found) != set(x.marks)
+    ]
     fixed, changes = [], []
-    for sentence, found in wrong[:CORRECTIONS]:
-        # The same state as `add_examples` gives, without fitting the old set again first.
-        nlp = fewshot("prompt_protonet", [*support, sentence], domain.names)
-        fixed.append(entities(tag(nlp, [sentence])[0]) == set(sentence.mentions))
-        others = {
-            x: x for x in domain.names if x not in {m.label for m in found ^ set(sentence.mentions)}
-        }
+    for record, found in wrong[:CORRECTIONS]:
+        nlp = taught(data, [*support, record])
+        fixed.append(set(tag(nlp, [record])[0]) == set(record.marks))
+        others = set(data.names) - {m.label for m in set(found) ^ set(record.marks)}
         old, new = (
-            f1(
-                [{m for m in row if m.label in others} for row in rows],
-                [s.relabel(others) for s in gold],
-            )
-            for rows in (before, [entities(doc) for doc in tag(nlp, gold)])
+            f1([{m: 1 for m in x if m.label in others} for x in rows], only_labels(gold, others))
+            for rows in (before, tag(nlp, gold))
         )
         changes.append(new - old)
     return {"fixed": 100 * float(np.mean(fixed)), "others": float(np.mean(changes))}
 
 
-def own_examples(domain: Domain) -> Figures:
-    support = domain.supports(5)[0]
-    docs = tag(fewshot("prompt_protonet", support, domain.names), support)
-    hits = [m in entities(doc) for s, doc in zip(support, docs, strict=True) for m in s.mentions]
-    return {"found": 100 * float(np.mean(hits))}
+def own_examples(data: Dataset) -> Figures:
+    support = data.supports(5)[0]
+    pairs = zip(support, tag(taught(data, support), support), strict=True)
+    return {"found": 100 * float(np.mean([m in found for x, found in pairs for m in x.marks]))}
 
 
-def quantisation(domain: Domain) -> Figures:
-    """One tuned pipeline, served in int8 (where the CPU has it) and then in float32."""
-    nlp, gold = fewshot("prompt_protonet", domain.supports(5)[0], domain.names), domain.scored
-    default = f1([entities(doc) for doc in tag(nlp, gold)], gold)
-    with mock.patch("spacy_fewshot.networks.int8.available", return_value=False):
-        exact = f1([entities(doc) for doc in tag(copy.deepcopy(nlp), gold)], gold)
-    return {"int8": default, "float32": exact}
-
-
-def generated_identifiers() -> Figures:
-    rng, nlp = random.Random(0), blank()
-    support = identifiers.generate(identifiers.TEMPLATES[:6], rng)
-    nlp.add_pipe("prompt_protonet", config={"examples": records(support)})
-    tests = {"seen contexts": identifiers.TEMPLATES[:6], "new contexts": identifiers.TEMPLATES[6:]}
-    gold = {name: identifiers.generate(templates * 30, rng) for name, templates in tests.items()}
-    return {name: f1([entities(doc) for doc in tag(nlp, x)], x) for name, x in gold.items()}
-
-
-TASKS: dict[str, Callable[[Domain], Figures]] = {
+TASKS: dict[str, Callable[[Dataset], Figures]] = {
     task.__name__: task
     for task in (
-        suggestions,
-        partial,
+        partial_labels,
         five_terms,
         all_terms,
+        by_value,
         cross_validation,
         corrections,
         own_examples,
-        quantisation,
     )
 }
-
-
-def _jobs(tasks: list[str], domains: list[Domain]) -> Iterator[tuple[dict, Callable[[], Figures]]]:
-    for task in tasks:
-        if task == "identifiers":
-            yield {"task": task}, generated_identifiers
-            continue
-        for d in domains:
-            yield (
-                {"task": task, "domain": d.name, "split": d.split, "limit": d.limit},
-                lambda t=task, d=d: TASKS[t](d),
-            )  # type: ignore[misc]
 
 
 def main(
     data: Path,
     results: Path,
-    tasks: str = ",".join([*TASKS, "identifiers"]),
+    tasks: str = ",".join(TASKS),
     split: str = "test",
-    only: str = "the seven,the six",
+    only: str = CROSSNER_MIT,
     limit: int | None = None,
 ) -> None:
-    """Run TASKS on the domains in DATA, and add a line for each to RESULTS (JSONL)."""
+    """Run TASKS on the datasets under DATA, and add a line for each to RESULTS (JSONL)."""
     warnings.simplefilter("ignore", FewshotWarning)
-    kept = Results(results)
-    for key, job in _jobs(tasks.split(","), find_domains(data, split, limit, only)):
-        print(kept.row(key, job), flush=True)
+    for task, dataset in product(tasks.split(","), datasets(data, split, limit, only)):
+        key = {"task": task, "domain": dataset.name, "split": split, "limit": limit}
+        print(Results(results).row(key, partial(TASKS[task], dataset)), flush=True)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import json
 import random
 
+import numpy as np
 import pytest
 import spacy
 from hypothesis import given
@@ -12,14 +13,19 @@ from spacy.tokens import Doc
 from spacy_fewshot import checkpoint
 from spacy_fewshot.data.corpus import read_sentences
 from spacy_fewshot.data.types import labels_of
+from spacy_fewshot.data.words import split_text
 from spacy_fewshot.errors import FewshotError
-from spacy_fewshot.pretraining import driver
+from spacy_fewshot.pretraining import driver, multilingual, steps
 from spacy_fewshot.pretraining import mixture as mixing
+from spacy_fewshot.pretraining.layouts import as_raw_text
 from spacy_fewshot.pretraining.model_labelled.corpus import label_text, to_row
 from spacy_fewshot.pretraining.model_labelled.phrases import Phrases
 from spacy_fewshot.pretraining.model_labelled.terms import broader_label, terms
 from spacy_fewshot.pretraining.model_labelled.wordnet import WordNet
+from spacy_fewshot.pretraining.pages import written
 from spacy_fewshot.pretraining.recipe import Recipe, Run, SourceOptions
+from spacy_fewshot.pretraining.start import new_network
+from spacy_fewshot.pretraining.tasks import draw_task
 
 # Each word of the corpus is a mention of the label that it starts with, or else "x".
 LEVELS = {"cat": "cat > pet|companion > animal", "dog": "dog > pet|companion > animal"}
@@ -97,7 +103,7 @@ def marked(marks):
 
 @given(st.integers(0, 10**6))
 def test_a_mention_takes_its_narrowest_wanted_level(mixture, seed):
-    episode = mixing._task(mixture.sources[0][0], random.Random(seed))
+    episode = draw_task(mixture.sources[0][0], random.Random(seed))
     for labels in (episode.names, episode.glossary):
         for sentence in [*episode.support, *episode.query]:
             found = {m.start: m.label for m in sentence.mentions if m.label in labels}
@@ -113,6 +119,48 @@ def test_every_episode_is_well_formed(mixture, seed):
     assert all("|" not in name for name in [*episode.names.values(), *episode.glossary.values()])
     for sentence in [*episode.support, *episode.query]:
         assert all(0 <= m.start < m.end <= len(sentence) for m in sentence.mentions)
+        assert len(sentence.gaps) == len(sentence)
+
+
+@given(st.integers(0, 10**6))
+def test_a_layout_keeps_each_mention_on_its_own_words(mixture, seed):
+    rng = random.Random(seed)
+    episode = as_raw_text(draw_task(mixture.sources[0][0], rng), rng, may_list=True)
+    for sentence in [*episode.support, *episode.query]:
+        for m in sentence.mentions:
+            kind, number = sentence.text(m)
+            assert m.label in LEVELS[kind] and number.isdigit()
+
+
+@pytest.mark.parametrize(
+    "text",
+    ['He said, "it\'s $5.20 (about 3,000 yen) at 3:30."', "See a.org: Mr. Li's page", "北京mp3"],
+)
+def test_spacing_undoes_tokenisation(text):
+    tokens = list(text) if "北" in text else split_text(text).sentence.words
+    assert written(tokens, random.Random(0)) == text
+
+
+def test_code_switching_replaces_only_words_of_one_piece(tiny_network, monkeypatch):
+    monkeypatch.setattr(multilingual, "SWITCH_RATES", [1])
+    builder = tiny_network().encoder.input_builder
+    inputs = builder([split_text("the lisinopril").sentence])
+    table = np.full((40_000, multilingual.NEIGHBOURS), 7)
+    switched = multilingual.code_switched(inputs, table, 0).pieces[0]
+    assert switched[1] == 7 and switched[2:-1].tolist() == inputs.pieces[0, 2:-1].tolist()
+
+
+@pytest.mark.slow
+def test_a_student_learns_to_match_its_teacher(mixture, tmp_path, tiny_encoder):
+    student, teacher = (new_network(tiny_encoder, mixture) for _ in range(2))
+    teacher.encoder.shapes.data.normal_(0, 0.05)
+    teacher.joint.log_reach.data.fill_(0.5)
+    driver.pretrain(
+        student, mixture, [Run(8, 1, rate=2e-3, match_steps=8)], tmp_path, "cpu", teacher
+    )
+    trained, text = checkpoint.load(tmp_path / "checkpoint"), [split_text("cat1 x2 owl3").sentence]
+    before, after = ((x.encoder(text) - teacher.encoder(text)).norm() for x in (student, trained))
+    assert after < 0.8 * before and (trained.joint.log_reach == 0.5).all()
 
 
 def test_terms_take_their_hypernyms_and_unclear_ones_are_unknown(wordnet):
@@ -121,9 +169,9 @@ def test_terms_take_their_hypernyms_and_unclear_ones_are_unknown(wordnet):
         {"slide guitar": "guitar > instrument > device", "lutes": "instrument > device"},
         ["bass"],
     )
-    kinds = {"guitar": "product|goods"}
     expected = "steel guitar > guitar > instrument > device > product|goods"
-    assert broader_label("steel guitar", kinds, nouns) == expected
+    assert broader_label("steel guitar", "product|goods", nouns) == expected
+    assert broader_label("lute", "keepsake", nouns) == "lute > keepsake"
 
 
 @pytest.mark.parametrize(
@@ -154,17 +202,17 @@ def test_labelled_text_joins_the_mixture(data, wordnet, tmp_path, monkeypatch):
     label_text(data, recipe, nlp, wordnet, tmp_path)
     assert read_sentences(tmp_path / "terms.jsonl.gz")[0].unknown == {10}
     episode = mixing.Mixture(recipe, data, tmp_path).episode(random.Random(0))
-    assert episode.query[0].words[0].lower() == "she" and episode.glossary == {}
+    assert "she" in episode.query[0].written().lower() and episode.glossary == {}
 
 
+@pytest.mark.slow
 def test_pretraining_resumes_to_the_same_weights(mixture, tmp_path, tiny_encoder, monkeypatch):
-    monkeypatch.setattr(driver, "SAVE_EVERY", 2)
-    monkeypatch.setattr(driver, "PROML_EVERY", 2)
+    monkeypatch.setattr(driver, "SAVE_SECONDS", 0)
+    monkeypatch.setattr(steps, "PROML_STEP", 1)
+    start = new_network(tiny_encoder, mixture)
 
     def train(name):
-        driver.pretrain(
-            mixture, [Run(4, dropout=0.1), Run(1, seed=1)], tmp_path / name, tiny_encoder
-        )
+        driver.pretrain(start, mixture, [Run(3, dropout=0.1), Run(1, seed=1)], tmp_path / name)
         return (tmp_path / name / "checkpoint/network.safetensors").read_bytes()
 
     def save_then_stop(*args, save=driver._save):
