@@ -2,7 +2,7 @@ from pathlib import Path
 
 from setuptools import find_packages, setup
 
-TEACH = ["flask>=3", "waitress>=3"]
+TEACH = ["flask>=3", "waitress>=3", "werkzeug"]
 # transformers 4.56 is the first to take `dtype`.
 TRAIN = ["transformers>=4.56,<6", "build"]
 
@@ -36,7 +36,8 @@ setup(
         "srsly>=2.4.8",
         "tokenizers>=0.20",
         "typer>=0.12.5",
-        # These come with spaCy, and are imported directly.
+        # These come with spaCy or torch, and are imported directly.
+        "filelock",
         "jinja2",
         "markupsafe",
         "numpy",

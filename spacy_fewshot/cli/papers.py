@@ -1,4 +1,4 @@
-"""The commands for training and for the papers' protocols."""
+"""The commands for the papers' protocols."""
 
 import json
 from itertools import islice
@@ -96,43 +96,3 @@ def low_resource(
         nlp = _load(pipeline, gpu_id)
         scores = evaluate_low_resource(nlp, parts[0], parts[1], shots, runs, read_names(names))
         _report(scores, output)
-
-
-Data = Annotated[Path, Argument(help="A folder of tokenised, labelled JSONL files.")]
-RECIPE = Path("configs/mixture.json")
-
-
-def label_text(
-    data: Data,
-    wordnet: Annotated[Path, Argument(help="The folder of WordNet 3.0's data.noun.")],
-    output: Path,
-    recipe: Path = RECIPE,
-    parser: str = "en_core_web_sm",
-) -> None:
-    """Make the recipe's model-labelled files from the text of DATA."""
-    from ..pretraining.model_labelled.corpus import label_text
-    from ..pretraining.recipe import Recipe
-    from ..workbench.pipelines import load
-
-    label_text(data, Recipe.read(recipe), load(parser), wordnet, output)
-
-
-def pretrain(
-    data: Data,
-    output: Annotated[Path, Argument(help="Progress and the checkpoint go here.")],
-    recipe: Path = RECIPE,
-    model_labelled: Annotated[Path | None, Option(help="A folder that label-text wrote.")] = None,
-    steps: Annotated[
-        int, Option(min=0, help="One run of two episodes a step; 0 takes the recipe's runs.")
-    ] = 18000,
-    encoder: str = "intfloat/e5-small-v2",
-    device: str = "cpu",
-) -> None:
-    """Train a checkpoint for all three factories. Run it again to resume."""
-    from ..pretraining.driver import pretrain
-    from ..pretraining.mixture import Mixture
-    from ..pretraining.recipe import Recipe, Run
-
-    plan = Recipe.read(recipe)
-    runs = [Run(steps)] if steps else plan.runs
-    pretrain(Mixture(plan, data, model_labelled), runs, output, encoder, device)
