@@ -17,7 +17,7 @@ from conftest import EXAMPLES, TEXTS, build, ents
 from spacy_fewshot import merging, outputs
 from spacy_fewshot.cli import main
 from spacy_fewshot.errors import FewshotError
-from spacy_fewshot.workbench import conversion, evaluation, pipelines
+from spacy_fewshot.workbench import conversion, evaluation, pipelines, suggestions
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="forks, and swaps folders")
 CHANGES = {"os.rename", "os.link", "os.mkdir", "os.chmod", "os.remove", "os.rmdir", "ctypes.dlsym"}
@@ -60,6 +60,7 @@ def files(cli, tmp_path):
         "convert ex.txt names.json --names names.json",
         "convert texts alias --episodes",
         "build m -o m",
+        "build ex.txt --unlabelled m -o m",
         "build ex.txt --checkpoint m -o m",
         "build --terms A=in.txt -o in.txt",
     ],
@@ -229,9 +230,8 @@ def test_old_files_outlive_a_failed_rollback(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def taught():
-    nlp = build()
-    return nlp, evaluation.evaluate(nlp, EXAMPLES[:1])
+def scores():
+    return evaluation.evaluate(build(), EXAMPLES[:1])
 
 
 @linux
@@ -245,10 +245,11 @@ def taught():
         "convert ex.txt out.jsonl",
         "convert ex.txt episodes --episodes --ways 2 --count 1",
         "evaluate m --report out.html",
+        "suggest m ex.txt -o new.txt",
         "build ex.txt --factory entity_ruler -o m",
     ],
 )
-def test_each_command_leaves_old_or_new(tmp_path, monkeypatch, ruler, taught, command, how):
+def test_each_command_leaves_old_or_new(tmp_path, monkeypatch, ruler, scores, command, how):
     import openpyxl  # once, and not in each child
 
     folder = tmp_path / "here"
@@ -258,6 +259,7 @@ def test_each_command_leaves_old_or_new(tmp_path, monkeypatch, ruler, taught, co
     for module, name in [(pipelines, "build"), (pipelines, "load"), (conversion, "load")]:
         monkeypatch.setattr(module, name, lambda *_, **__: ruler)
     monkeypatch.setattr(pipelines, "load_or_build", lambda *_: ruler)
-    monkeypatch.setattr(evaluation, "evaluate", lambda *_, **__: taught[1])
+    monkeypatch.setattr(evaluation, "evaluate", lambda *_, **__: scores)
+    monkeypatch.setattr(suggestions, "suggest", lambda *_, **__: [ruler("Red")])
     monkeypatch.setattr(sys, "argv", ["spacy-fewshot", *command.split()])
     disturb_each_step(lambda: (os.chdir(folder), main()), folder, RENAMES, how)

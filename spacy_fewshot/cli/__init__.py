@@ -7,11 +7,13 @@ import warnings
 from typing import Any
 
 from ..errors import FewshotError
-from . import papers, pretraining
+from . import papers, pretraining, teach
 from .workbench import app
 
 app.add_typer(papers.app, name="papers")
 for command in (
+    teach.teach,
+    teach.suggest,
     pretraining.label_text,
     pretraining.prune,
     pretraining.pretrain,

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from ..errors import FewshotError
-from ..outputs import STDIN, protecting, refuse_existing
+from ..outputs import STDIN, protecting
 
 app = Typer(
     help="Few-shot named entity recognition for spaCy.",
@@ -154,23 +154,6 @@ def evaluate(
         print(writing.dumps(result.to_json()) if as_json else result)
         if report:
             write_report(result, report)
-
-
-@app.command()
-def suggest(
-    pipeline: Pipeline,
-    inputs: Inputs = None,
-    output: Output = None,
-    output_format: Format = None,
-    count: Annotated[int, Option("--count", "-n", min=1)] = 30,
-) -> None:
-    """Pick the sentences most worth labelling next, with our guesses filled in."""
-    from ..workbench import pipelines, suggestions, tagging, writing
-
-    refuse_existing(output)
-    texts = (row["text"] for row in tagging.read_texts(inputs or [tagging.STDIN]))
-    docs = suggestions.suggest(pipelines.load_or_build(pipeline), texts, count)
-    writing.write(((doc, {}) for doc in docs), output, output_format, default="inline")
 
 
 @app.command()

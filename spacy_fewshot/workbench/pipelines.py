@@ -95,8 +95,7 @@ def build(
     assert isinstance(pipe, FewshotPipe)
     if examples is not None and text_column is not None:
         examples = read_examples(examples, nlp.make_doc, labels, text_column)
-    more = {} if unlabelled is None else {"unlabelled": unlabelled}
-    pipe.add_examples(examples, labels=labels, terms=terms, partial=partial, **more)
+    pipe.add_examples(examples, labels=labels, terms=terms, partial=partial, unlabelled=unlabelled)
     return nlp
 
 
