@@ -7,15 +7,27 @@ import gzip
 import io
 import json
 import sys
+import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+from ..errors import FewshotError
 from .types import Mention, Sentence
 
 
+@contextmanager
+def reading(source: object) -> Iterator[None]:
+    """Turns a missing, locked, cut or corrupt file into one clear error."""
+    try:
+        yield
+    except (OSError, EOFError, zlib.error) as error:
+        raise FewshotError(f"{source} cannot be read: {error}") from error
+
+
 def open_bytes(path: Path) -> Any:
-    return (gzip.open if path.suffix == ".gz" else open)(path, "rb")
+    return (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb")
 
 
 def open_text(path: Path) -> IO[str]:
@@ -23,7 +35,7 @@ def open_text(path: Path) -> IO[str]:
 
 
 def json_lines(path: Path) -> Iterator[Any]:
-    with open_text(path) as file:
+    with reading(path), open_text(path) as file:
         yield from (json.loads(line) for line in file if line.strip())
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ..errors import FewshotError
-from .corpus import json_lines, open_text, read_sentences
+from .corpus import json_lines, open_bytes, open_text, read_sentences, reading
 from .formats import json_rows
 from .formats.files import read_text
 from .labels import label_names, plain_words
@@ -22,7 +22,7 @@ def _sentences(words: Sequence[Sequence[str]], tags: Sequence[Sequence[str]]) ->
 
 def _parts(path: Path) -> Iterator[tuple[list[Sentence], list[Sentence], Sequence[str]]]:
     if ".json" in path.suffixes:  # Cross-DataSet: {domain: [{"support": ..., "batch": ...}]}
-        with open_text(path) as file:
+        with reading(path), open_text(path) as file:
             domains = json.load(file)
         for row in (row for rows in domains.values() for row in rows):
             parts = (row["support"], row["batch"])
@@ -48,18 +48,19 @@ def read_episodes(path: Path, names: Mapping[str, str] | None = None) -> Iterato
             words = {x: (names or {}).get(x) or plain_words(x) for x in sorted(labels)}
             count += 1
             yield Episode(support, query, words)
+    except FewshotError:
+        raise
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise FewshotError(
-            f"{path}: episode {count + 1} is in neither Few-NERD's layout nor Cross-DataSet's "
-            f"({error!r})."
+            f"{path}: episode {count + 1} is in neither Few-NERD's layout nor Cross-DataSet's."
         ) from error
 
 
 def is_episode_file(path: Path) -> bool:
     if not {".json", ".jsonl"} & set(path.suffixes):
         return False
-    with open_text(path) as file:
-        return EPISODE_START.match(file.read(5000)) is not None
+    with reading(path), open_bytes(path) as file:
+        return EPISODE_START.match(file.read(5000).decode("utf-8-sig", "replace")) is not None
 
 
 def read_names(path: Path | None) -> dict[str, str]:

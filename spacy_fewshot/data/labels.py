@@ -7,6 +7,7 @@ from ..errors import FewshotError
 
 MAX_LABELS = 1000
 MAX_NAME_WORDS = 32
+SURROGATE = re.compile(r"[\ud800-\udfff]")
 Labels = Iterable[str] | Mapping[str, str]
 
 
@@ -22,6 +23,8 @@ def plain_words(label: str) -> str:
 def clean_label(label: object, where: str) -> str:
     if not isinstance(label, str) or not label.strip():
         raise FewshotError(f"{where}: {label!r} is no label. A label is a string, and not blank.")
+    if SURROGATE.search(label):
+        raise FewshotError(f"{where}: the label {label!r} holds half of an emoji. Remove it.")
     return label.strip()
 
 

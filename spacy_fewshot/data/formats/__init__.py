@@ -1,20 +1,22 @@
-"""Reading examples from the files that users have. The format is told from name and content."""
+"""Reading examples from the files that users have. A layout is told by positive evidence."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ...errors import FewshotError
-from ...outputs import is_output
+from ..labels import Labels
 from ..records import Record
-from . import brat, conll, inline, json_rows
-from .files import Skips, numbered_lines, read_text, suffix
+from . import brat, conll, inline, json_rows, python_rows, spreadsheets, unread
+from .files import Skips, read_text, suffix
+from .tables import TABLE_SUFFIXES
 
 JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
-COLUMN_SUFFIXES = {".conll", ".conllu", ".tsv", ".iob", ".iob2", ".bio"}
+COLUMN_SUFFIXES = {".conll", ".conllu", ".conllup", ".iob", ".iob2", ".bio", ".bioes", ".bmes"}
 TEXT_SUFFIXES = {".txt", ".text", ".md"}
-KNOWN_SUFFIXES = {".spacy", ".ann", *JSON_SUFFIXES, *COLUMN_SUFFIXES, *TEXT_SUFFIXES}
-TABLE_SUFFIXES = {".csv", ".xls", ".xlsx", ".ods"}
+KNOWN_SUFFIXES = (
+    {".spacy", ".ann"} | JSON_SUFFIXES | COLUMN_SUFFIXES | TEXT_SUFFIXES | TABLE_SUFFIXES
+)
 
 
 def find_files(path: Path) -> list[Path]:
@@ -28,9 +30,7 @@ def find_files(path: Path) -> list[Path]:
     skips, files = Skips(path), []
     for file in sorted(path.rglob("*")):
         relative = file.relative_to(path)
-        if not file.is_file() or any(part.startswith(".") for part in relative.parts):
-            continue
-        if is_output(file, path):
+        if not file.is_file() or any(part.startswith((".", "~$")) for part in relative.parts):
             continue
         if suffix(file) not in KNOWN_SUFFIXES:
             skips.add("files of no known format", str(relative))
@@ -44,40 +44,45 @@ def find_files(path: Path) -> list[Path]:
     return files
 
 
-def _reader(path: Path, text: str) -> Callable[[Path, str, Skips], Iterator[Record]]:
-    if suffix(path) in JSON_SUFFIXES or text.lstrip().startswith(('{"', '[{"')):
-        return json_rows.read
-    if suffix(path) in COLUMN_SUFFIXES or conll.looks_like(text):
-        return conll.read
+def _read(
+    path: Path, skips: Skips, labels: Labels | None, text_column: str | None
+) -> Iterator[Record]:
+    kind = suffix(path)
+    unread.check_suffix(path)
+    if kind == ".ann" or (kind == ".txt" and path.with_suffix(".ann").exists()):
+        return brat.read(path, skips)
+    if kind in (".csv", ".xlsx"):
+        return spreadsheets.read(path, skips, labels, text_column)
+    text = read_text(path)
+    if kind in JSON_SUFFIXES or json_rows.looks_like(text):
+        return json_rows.to_records(json_rows.rows(path, text, skips), skips, text_column)
+    unread.check_text(path, text)
+    if kind in COLUMN_SUFFIXES or conll.looks_like(text):
+        return conll.read(path, text, skips)
+    if kind == ".tsv":
+        return spreadsheets.read(path, skips, labels, text_column)
     if path.with_name("annotation.conf").exists():
-        return brat.read_unannotated
-    return _read_inline
+        return brat.read_unannotated(path, skips)
+    if kind == ".py" or python_rows.looks_like(text):
+        return json_rows.to_records(python_rows.rows(path, text), skips, text_column)
+    return inline.read(path, text, skips)
 
 
-def _read_inline(path: Path, text: str, skips: Skips) -> Iterator[Record]:
-    for number, line in numbered_lines(text):
-        if line.strip():
-            yield inline.parse(line.strip(), f"{path}, line {number}")
-
-
-def read_file(path: Path) -> list[Record]:
-    """Any format but DocBin. One warning says what was skipped, and why."""
-    if suffix(path) in TABLE_SUFFIXES:
-        raise FewshotError(
-            f"{path}: spreadsheets are not read. Save one example a line in a .txt file, with "
-            "marks such as [ibuprofen](DRUG)."
-        )
-    skips = Skips(path)
-    if suffix(path) in (".ann", ".txt") and path.with_suffix(".ann").exists():
-        records = list(brat.read(path, skips))
-    else:
-        text = read_text(path)
-        records = list(_reader(path, text)(path, text, skips))
-    skips.report()
+def _reported(found: Iterable[Record], skips: Skips) -> list[Record]:
+    records = list(found)
+    skips.report(exported=any(record.exported for record in records))
     return records
 
 
-def read_items(items: Iterable[tuple[int, object]]) -> list[Record]:
+def read_file(
+    path: Path, labels: Labels | None = None, text_column: str | None = None
+) -> list[Record]:
+    """Any format but DocBin. One warning says what was skipped or mended, and why."""
+    skips = Skips(path)
+    return _reported(_read(path, skips, labels, text_column), skips)
+
+
+def read_items(items: Iterable[tuple[int, object]], text_column: str | None = None) -> list[Record]:
     """Numbered strings with inline marks, or records in any of the JSON layouts."""
     skips = Skips("examples")
     rows = (
@@ -86,6 +91,4 @@ def read_items(items: Iterable[tuple[int, object]]) -> list[Record]:
         else (f"examples[{i}]", item)
         for i, item in items
     )
-    records = list(json_rows.to_records(rows, skips))
-    skips.report()
-    return records
+    return _reported(json_rows.to_records(rows, skips, text_column), skips)

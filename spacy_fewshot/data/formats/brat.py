@@ -7,15 +7,15 @@ from pathlib import Path
 from ...errors import FewshotError
 from ..records import Mark, Record
 from .files import Skips, numbered_lines, read_text
-from .offsets import Quoted, settle
+from .offsets import Quoted, misquote, settle
 
-ENTITY = re.compile(r"T\S*\s+(\S+) (\d+ \d+(?:;\d+ \d+)*)(?:\s(.*))?")
+ENTITY = re.compile(r"T\S*\s+([^\t]+?)\s(\d{1,9}\s\d{1,9}(?:;\d{1,9} \d{1,9})*)(?:\s(.*))?")
 OTHER_LINE = re.compile(r"([REAMN#]\d+|\*)\s")
 
 
 def read(path: Path, skips: Skips) -> Iterator[Record]:
     notes, text = path.with_suffix(".ann"), read_text(path.with_suffix(".txt"))
-    marks: list[Quoted] = []
+    quoted: dict[str, Quoted] = {}
     unknown = []
     for number, line in numbered_lines(read_text(notes)):
         where = f"{notes}, line {number}"
@@ -28,18 +28,23 @@ def read(path: Path, skips: Skips) -> Iterator[Record]:
                 skips.add("spans in several parts, whose words count as unknown", where)
                 unknown.append((min(edges), min(max(edges), len(text))))
             else:
-                marks.append((Mark(edges[0], edges[-1], match[1]), match[3], where))
+                quoted[where] = Mark(edges[0], edges[-1], match[1]), match[3]
         elif line.strip():
-            raise FewshotError(
-                f"{where}: expected a line such as `T1<tab>DRUG 5 14<tab>ibuprofen`."
-            )
+            skips.fail(f"{where}: expected a line such as `T1<tab>DRUG 5 14<tab>ibuprofen`.")
+    marks = set()
+    settled = settle(text, list(quoted.values()))
+    for mark, (where, (_, quote)) in zip(settled, quoted.items(), strict=True):
+        with skips.row():
+            if fault := misquote(text, mark, quote):
+                unknown.append(mark[:2])
+                raise FewshotError(f"{where}: {fault}")
+            marks.add(mark)
     if marks:
-        settled = tuple(sorted(set(settle(text, marks))))
-        yield Record(text, settled, str(notes), tuple(unknown), exported=True)
+        yield Record(text, tuple(sorted(marks)), str(notes), tuple(unknown), exported=True)
     else:
-        yield from read_unannotated(path, text, skips)
+        yield from read_unannotated(path, skips)
 
 
-def read_unannotated(path: Path, text: str, skips: Skips) -> Iterator[Record]:
+def read_unannotated(path: Path, skips: Skips) -> Iterator[Record]:
     skips.add("unannotated documents", path.name)
     return iter(())

@@ -4,24 +4,31 @@ import re
 from collections.abc import Iterable
 
 SEPARATOR = "; "
-QUOTED = r'"((?:[^"]|"")*;(?:[^"]|"")*)"'
-VALUE = re.compile(rf"\s*(?:{QUOTED}\s*(?:;|$)|([^;]+))")
+VALUE = re.compile(r'\s*("(?:[^"]|"")*")\s*(?:;|$)|[^;]+')
 # A spreadsheet takes a CSV cell that starts so for a formula, unless an apostrophe comes first.
 GUARDED_FORMULA = re.compile(r"'(?='*\s*[=+\-@]|[\t\r])")
 
 
+def _quoted(value: str) -> str:
+    looks_quoted = value.startswith('"') and (value.count('"') % 2 or '""' in value)
+    return '"' + value.replace('"', '""') + '"' if ";" in value or looks_quoted else value
+
+
+def _unquoted(match: re.Match[str]) -> str:
+    inner = (match[1] or "")[1:-1]
+    if ";" in inner or '""' in inner:
+        return inner.replace('""', '"')
+    return match[1] or match[0].strip()
+
+
 def join_values(values: Iterable[str]) -> str:
     """Distinct values in their order, each on one line. One that holds a semicolon is quoted."""
-    distinct = dict.fromkeys(" ".join(value.split()) for value in values)
-    return SEPARATOR.join(
-        '"' + value.replace('"', '""') + '"' if ";" in value else value for value in distinct
-    )
+    return SEPARATOR.join(map(_quoted, dict.fromkeys(" ".join(value.split()) for value in values)))
 
 
 def split_values(cell: str) -> list[str]:
     """The inverse of `join_values`."""
-    values = (quoted.replace('""', '"') or plain.strip() for quoted, plain in VALUE.findall(cell))
-    return [value for value in values if value]
+    return [value for value in map(_unquoted, VALUE.finditer(cell)) if value]
 
 
 def unguarded(cell: str) -> str:

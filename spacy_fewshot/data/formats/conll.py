@@ -1,84 +1,137 @@
-"""CoNLL columns with the tag in any column, and spaCy's `word|POS|tag` sentences."""
+"""CoNLL and CoNLL-U with tags in any columns, and spaCy's `word|POS|tag` sentences."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from pathlib import Path
 
 from ...errors import FewshotError
-from ..records import Record, from_words
-from ..tags import PREFIXED, tags_to_mentions
+from ..records import Record
+from ..tags import PREFIXED, is_tag, prefixed
+from .columns import BLANKS, Layout, find_layout
 from .files import Skips, numbered_lines
+from .tokenised import NO_TAG, from_tags
+from .unread import UnknownLayout
 
-Row = tuple[int, list[str]]
+# A line's number and cells. One without cells ends a sentence.
+Line = tuple[int, list[str]]
 PIPED = re.compile(r"\S+\|(O|[BIESLU]-\S+)")
+# CoNLL-U's id of several words written as one, or of a word that is only implied.
+NO_WORD = re.compile(r"\d+[-.]\d+")
+MISC = 9
+TAG_IN_MISC = re.compile(r"(?:^|\|)(?:(?i:name|ner?|entity)=)?(O|[BIESLU][-_][^|=]+)(?:\||$)")
+METADATA = re.compile(r"#\s*[\w.:-]+( id)?\s*=\s|# \w+=")
+WORD_HEADINGS = {"word", "words", "token", "tokens", "form", "text"}
 SAMPLE_CHARACTERS = 20_000
 
 
 def _cells(line: str) -> list[str]:
-    if "\t" in line.strip():
-        return [cell.strip() for cell in line.strip().split("\t") if cell.strip()]
-    return line.split()
+    cells = line.split("\t") if "\t" in line.strip() else re.split(r"[ \t]+", line)
+    return [cell.strip() for cell in cells if cell.strip()]
 
 
-def _is_tag(cell: str) -> bool:
-    return cell == "O" or PREFIXED.fullmatch(cell) is not None
-
-
-def _sentences(text: str) -> Iterator[list[Row]]:
-    rows: list[Row] = []
-    for number, line in numbered_lines(text + "\n\n"):
+def _lines(text: str) -> list[Line]:
+    lines: list[Line] = []
+    for number, line in numbered_lines(text):
         cells = _cells(line)
-        if cells and not rows and all(map(PIPED.fullmatch, cells)):
-            yield [(number, [cell.rsplit("|", 2)[0], cell.rsplit("|")[-1]]) for cell in cells]
-        elif not cells or cells[0] == "-DOCSTART-":
-            if rows:
-                yield rows
-            rows = []
-        elif rows or not re.match(r"# [^\t]*$", line) or any(map(_is_tag, cells)):  # no comment
-            rows.append((number, cells))
+        if cells and all(map(PIPED.fullmatch, cells)):
+            lines += [(number, [x.rsplit("|", 2)[0], x.rsplit("|")[-1]]) for x in cells]
+            lines.append((number, []))
+        elif not METADATA.match(line):
+            lines.append((number, [] if cells[:1] == ["-DOCSTART-"] else cells))
+    misc = [cells for _, cells in lines if len(cells) > MISC and cells[0].isdigit()]
+    if any(TAG_IN_MISC.search(cells[MISC]) for cells in misc):
+        for cells in misc:
+            cells[MISC] = match[1] if (match := TAG_IN_MISC.search(cells[MISC])) else "O"
+    return lines
 
 
-def _tag_column(rows: list[Row]) -> int | None:
-    """The column with the most O tags or, with none, prefixed tags. Chunk tags have fewer O's."""
-    width = Counter(len(cells) for _, cells in rows).most_common(1)[0][0]
-    columns = list(zip(*(cells for _, cells in rows if len(cells) == width), strict=True))
-    counts = [(column.count("O"), sum(map(_is_tag, column)), i) for i, column in enumerate(columns)]
-    plausible = [count for count in counts if 4 * count[1] >= len(rows)]
-    return max(plausible)[2] if width > 1 and plausible else None
+def _layout(lines: Iterable[Line]) -> Layout | None:
+    rows = [cells for _, cells in lines if cells]
+    rows = [cells for cells in rows if not cells[0].startswith("#")] or rows
+    return find_layout(rows[1:] if rows[1:] and _is_header(rows[0]) else rows)
+
+
+def _is_header(cells: Sequence[str]) -> bool:
+    names = {cell.lower() for cell in cells}
+    return (
+        bool(names & WORD_HEADINGS)
+        and not any(map(is_tag, cells))
+        and any(re.search("tag|label|^ne|bio|iob|entity", name) for name in names)
+    )
 
 
 def looks_like(text: str) -> bool:
-    sample = text[:SAMPLE_CHARACTERS]
-    rows = [row for rows in _sentences(sample) for row in rows]
-    marked = sum("](" in " ".join(cells) for _, cells in rows)
-    return len(rows) > 1 and 20 * marked < len(rows) and _tag_column(rows) is not None
+    lines = _lines(text[:SAMPLE_CHARACTERS])
+    rows = [cells for _, cells in lines if cells]
+    marked = sum("](" in " ".join(cells) for cells in rows if not cells[0].startswith("#"))
+    return len(rows) > 1 and 20 * marked < len(rows) and _layout(lines) is not None
+
+
+def _fault(cells: Sequence[str], layout: Layout) -> str | None:
+    if len(cells) <= max(layout.word, *layout.tags) or (
+        len(cells) != layout.width and not all(is_tag(cells[i]) for i in layout.tags)
+    ):
+        return f"{len(cells)} columns, where other lines have {layout.width}."
+    for tag, io in zip((cells[i] for i in layout.tags), layout.io, strict=True):
+        if not (prefixed(tag, io) or tag in BLANKS or NO_TAG.fullmatch(tag)):
+            return f"{tag!r} is not a tag such as O or B-DRUG."
+    return None
+
+
+def _is_no_word(cells: Sequence[str], layout: Layout) -> bool:
+    """A comment, a row for several words, or the tags of a token that was only white space."""
+    if layout.numbered:
+        return cells[0].startswith("#") or NO_WORD.fullmatch(cells[0]) is not None
+    if cells[0].startswith("#"):
+        return layout.word > 0 or len(cells) != layout.width or _fault(cells, layout) is not None
+    return len(cells) == layout.width - 1 and cells[0] == "O" and len(set(cells)) == 1
+
+
+def _with_whole_label(cells: list[str], layout: Layout) -> list[str]:
+    """A label with spaces, as in `B-First name`, spills into more cells."""
+    last = layout.width - 1
+    if len(cells) > layout.width and last in layout.tags and PREFIXED.fullmatch(cells[last]):
+        return [*cells[:last], " ".join(cells[last:])]
+    return cells
+
+
+def _sentence(path: Path, lines: Sequence[Line], layout: Layout) -> Record:
+    rows = [_with_whole_label(cells, layout) for _, cells in lines]
+    for (number, _), cells in zip(lines, rows, strict=True):
+        if fault := _fault(cells, layout):
+            raise FewshotError(f"{path}, line {number}: {fault}")
+    # A dash is spaCy's missing tag, but in the columns after the first it is only a blank.
+    columns = [
+        [
+            "O" if cells[i] in BLANKS and (cells[i], i) != ("-", layout.tags[0]) else cells[i]
+            for cells in rows
+        ]
+        for i in layout.tags
+    ]
+    words = [cells[layout.word] for cells in rows]
+    return from_tags(words, columns, layout.io, f"{path}, line {lines[0][0]}")
+
+
+def read_lines(path: Path, lines: list[Line], skips: Skips) -> Iterator[Record]:
+    filled = [line for line in lines if line[1]]
+    if not filled:
+        return
+    layout = _layout(lines)
+    if layout is None:
+        raise UnknownLayout(
+            f"{path}, line {filled[0][0]}: no column holds tags such as O and B-DRUG, beside "
+            "one of words. Tags that are integers need their names."
+        )
+    header = next((line for line in filled if not line[1][0].startswith("#")), filled[0])
+    if _is_header(header[1]):
+        lines.remove(header)
+    kept = (line for line in lines if not (line[1] and _is_no_word(line[1], layout)))
+    for has_words, sentence in groupby(kept, key=lambda line: bool(line[1])):
+        if has_words:
+            with skips.row():
+                yield _sentence(path, list(sentence), layout)
 
 
 def read(path: Path, text: str, skips: Skips) -> Iterator[Record]:
-    sentences = list(_sentences(text))
-    rows = [row for sentence in sentences for row in sentence]
-    if not rows:
-        return
-    tag = _tag_column(rows)
-    if tag is None:
-        raise FewshotError(f"{path}, line {rows[0][0]}: no column holds tags such as O and B-DRUG.")
-    width = Counter(len(cells) for _, cells in rows).most_common(1)[0][0]
-    others = [i for i in range(width) if i != tag]
-    numbered = len(others) > 1 and all(cells[0].isdigit() for _, cells in rows)
-    word = others[numbered]
-    tags = [cells[tag] for _, cells in rows if len(cells) == width]
-    prefixed = any(map(PREFIXED.fullmatch, tags))
-    for sentence in sentences:
-        for number, cells in sentence:
-            if len(cells) != width:
-                raise FewshotError(
-                    f"{path}, line {number}: {len(cells)} columns, where other lines have {width}."
-                )
-            if prefixed and not _is_tag(cells[tag]):
-                raise FewshotError(
-                    f"{path}, line {number}: {cells[tag]!r} is not a tag such as O or B-DRUG."
-                )
-        mentions = tags_to_mentions([cells[tag] for _, cells in sentence])
-        words = [cells[word] for _, cells in sentence]
-        yield from_words(words, mentions, f"{path}, line {sentence[0][0]}")
+    return read_lines(path, _lines(text), skips)

@@ -1,8 +1,8 @@
 """Reading a text file, and telling the user what was left out of it."""
 
 import io
+import logging
 import warnings
-import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import IO
 
 from ...errors import FewshotError, FewshotWarning
-from ..corpus import open_bytes
+from ..corpus import open_bytes, reading
 
+logger = logging.getLogger("spacy_fewshot")
 MAX_FILE_BYTES = 256 * 2**20
 MAX_LINE_CHARACTERS = 20_000_000
 LISTED = 5
+LISTED_FAULTS = 20
 # Up to this share of a file's rows may be bad. More than that has a cause that the user must mend.
 BAD_SHARE = 0.15
 # A file that someone typed has fewer rows than this, and each of its mistakes is an error.
@@ -23,15 +25,6 @@ LARGE_FILE_ROWS = 40
 
 def suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
-
-
-@contextmanager
-def reading(source: object) -> Iterator[None]:
-    """Turns a missing, locked, cut or corrupt file into one clear error."""
-    try:
-        yield
-    except (OSError, EOFError, zlib.error) as error:
-        raise FewshotError(f"{source} cannot be read: {error}") from error
 
 
 def read_bytes(path: Path) -> bytes:
@@ -106,14 +99,19 @@ class Skips:
     def mend(self, reason: str, where: str) -> None:
         self._note(f"mended {reason}", where)
 
+    def fail(self, fault: object) -> None:
+        """A bad row. `report` decides whether the file is bad."""
+        self.rows += 1
+        self.faults.append(str(fault))
+
     @contextmanager
     def row(self) -> Iterator[None]:
-        """Reads one row of many. If it is bad, `report` decides whether the file is."""
-        self.rows += 1
+        """Reads one row of many."""
         try:
             yield
+            self.rows += 1
         except FewshotError as error:
-            self.faults.append(str(error))
+            self.fail(error)
 
     def report(self, exported: bool = False) -> None:
         if not are_slips(len(self.faults), self.rows, self.rows, exported):
@@ -129,6 +127,6 @@ class Skips:
             warnings.warn(f"{self.source}: " + ", and ".join(parts), FewshotWarning, stacklevel=2)
 
 
-def listing(title: str, notes: list[str], most: int = LISTED) -> str:
+def listing(title: str, notes: list[str], most: int = LISTED_FAULTS) -> str:
     more = [f"and {len(notes) - most} more"] * (len(notes) > most)
     return "\n  ".join([title, *notes[:most], *more])

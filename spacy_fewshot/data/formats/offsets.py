@@ -1,17 +1,17 @@
-"""Offsets that another program counted differently: UTF-16 units, or other line ends."""
+"""Whether offsets fit their text, also where a program counted UTF-16 units or other line ends."""
 
+import reprlib
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, product
 
 import regex
 
-from ...errors import FewshotError
 from ..records import Mark
 from ..words import BY_CHARACTER
 
-# A mark, the words that its file quotes for it if any, and where it stands.
-Quoted = tuple[Mark, str | None, str]
+# A mark, and the words that its file quotes for it, if any.
+Quoted = tuple[Mark, str | None]
 BLANK = regex.compile(r"[\s\p{Cc}\p{Cf}]")
 LETTER = rf"[[\p{{L}}\p{{M}}]--[\p{{Variation_Selector}}\u20e3{BY_CHARACTER}]]"
 INSIDE_A_WORD = regex.compile(rf"\d\d|(?!\p{{Ll}}\p{{Lu}}){LETTER}{{2}}", regex.VERSION1)
@@ -53,25 +53,36 @@ def _fits(text: str, mark: Mark, quote: str | None) -> bool:
     covered = text[mark.start : mark.end]
     if quote is not None:
         return covered.split() == quote.replace("\\n", "\n").split() or covered == quote
-    cuts = (text[at - 1 : at + 1] for at in mark[:2] if 0 < at < len(text))
-    whole = mark.start >= 0 and mark.end <= len(text) and not any(cut.isalnum() for cut in cuts)
-    return whole and covered == covered.strip()
+    within = mark.start >= 0 and mark.end <= len(text)
+    return within and covered == covered.strip() and whole_words(text, *mark[:2]) == mark[:2]
 
 
 def settle(text: str, marks: Sequence[Quoted]) -> list[Mark]:
-    """The marks under the first way of counting that fits them all."""
+    """The marks under the first way of counting that fits them all, or else the most quotes."""
+    best, most = [mark for mark, _ in marks], 0
     # Without a quote to check, only emoji and CRLF are reason enough to move an offset.
-    has_quotes = any(quote is not None for _, quote, _ in marks)
+    has_quotes = any(quote is not None for _, quote in marks)
     if has_quotes or "\r\n" in text or max(text, default="") > "\uffff":
         for index in _countings(text):
-            moved = [Mark(index(m.start), index(m.end), m.label) for m, _, _ in marks]
-            pairs = zip(moved, marks, strict=True)
-            if all(_fits(text, mark, quote) for mark, (_, quote, _) in pairs):
+            moved = [Mark(index(m.start), index(m.end), m.label) for m, _ in marks]
+            fitting = sum(_fits(text, m, quote) for m, (_, quote) in zip(moved, marks, strict=True))
+            if fitting == len(marks):
                 return moved
-    for mark, quote, where in marks:
-        if quote is not None and not _fits(text, mark, quote):
-            raise FewshotError(
-                f"{where}: the span at {mark.start} to {mark.end} quotes {quote!r}, and the text "
-                f"there is {text[mark.start : mark.end]!r}. Was the text edited after labelling?"
-            )
-    return [mark for mark, _, _ in marks]
+            if has_quotes and fitting > most:
+                best, most = moved, fitting
+    return best
+
+
+def misquote(text: str, mark: Mark, quote: str | None) -> str | None:
+    """What is wrong, if a mark does not cover its quote or the whole words around that."""
+    covered = text[mark.start : mark.end]
+    if quote is None or _fits(text, mark, quote):
+        return None
+    at = covered.find(quote)
+    widened = at >= 0 and whole_words(covered, at, at + len(quote)) == (0, len(covered))
+    if widened and _fits(text, mark, None):
+        return None
+    return (
+        f"the span at {mark.start} to {mark.end} quotes {reprlib.repr(quote)}, and the text there "
+        f"is {reprlib.repr(covered)}. Was the text edited after labelling?"
+    )

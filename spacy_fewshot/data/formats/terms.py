@@ -6,6 +6,7 @@ from typing import Any
 
 from ...errors import FewshotError
 from ..labels import clean_label
+from ..records import check_characters, too_long
 from . import JSON_SUFFIXES, json_rows, suffix
 from .files import Skips, numbered_lines, read_text
 
@@ -62,4 +63,10 @@ def read_terms(terms: Terms) -> list[tuple[str, str]]:
         raise FewshotError(f"terms holds no word: {terms}")
     if len(pairs) > MAX_TERMS:
         raise FewshotError(f"There are {len(pairs):,} terms, and the limit is {MAX_TERMS:,}.")
+    for label, term in pairs:
+        check_characters(term, f"The {label} term {term[:40]!r}")
+        if fault := too_long(term):
+            raise FewshotError(
+                f"The {label} term that starts {term[:40]!r} {fault}. Give one term a line."
+            )
     return pairs

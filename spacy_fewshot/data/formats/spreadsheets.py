@@ -1,0 +1,175 @@
+"""Examples in a table: a column of texts, and a column of values for each label."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ..labels import Labels, label_names
+from ..records import Record, check_size
+from ..tags import is_tag
+from . import by_value, conll, inline, json_rows, label_studio
+from .cells import SEPARATOR, split_values, unguarded
+from .files import Skips, logger, suffix
+from .tables import Row, Table, read_table
+from .unread import UnknownLayout
+
+# Columns that say where a row is from.
+PLACES = {"", "id", "file", "line", "row", "index", "#"}
+NOTHING = {"n/a", "na", "none", "null", "nan"}
+CLAUSE_WORDS = 6
+SAMPLE_ROWS = 200
+
+
+def _values(cell: str, text: str) -> list[str]:
+    values = [value for value in split_values(cell) if value != "-"]
+    # A semicolon is part of a pasted clause, or of a code such as `a;b`.
+    is_clause = any(len(value.split()) >= CLAUSE_WORDS for value in values)
+    if values[1:] and (is_clause or SEPARATOR not in cell) and by_value.places(text, cell):
+        return [cell]
+    # What is not in the text may stand for no value, or be one value a line.
+    return [
+        part
+        for value in values
+        for part in ([value] if by_value.places(text, value) else value.splitlines())
+        if part.strip() and (part.casefold() not in NOTHING or part in text)
+    ]
+
+
+def _found(rows: Sequence[Row], column: int, text: int) -> list[tuple[bool, str, Row]]:
+    """Each value of a column, and whether it is a part of its row's text."""
+    return [
+        (bool(by_value.places(row.cells[text], value)), value, row)
+        for row in [row for row in rows if row.cells[column].strip()][:SAMPLE_ROWS]
+        for value in _values(row.cells[column], row.cells[text])
+    ]
+
+
+def _text_column(table: Table, rows: Sequence[Row], name: str | None) -> int:
+    """Without a name or a `text` column, the one that holds most of the other cells."""
+    if name is None and table.find("text") is None:
+        held = [
+            sum(
+                len(value) < len(row.cells[i]) and value.casefold() in row.cells[i].casefold()
+                for row in rows[:SAMPLE_ROWS]
+                for cell in row.cells
+                for value in split_values(cell)
+                if len(value) > 1 and cell is not row.cells[i]
+            )
+            for i in range(len(table.columns))
+        ]
+        if max(held):
+            return held.index(max(held))
+    return table.text_index(name)
+
+
+def _label_columns(table: Table, rows: Sequence[Row], text: int, skips: Skips) -> dict[int, str]:
+    """The columns in which at least half of the values are in their texts."""
+    labels = {}
+    for i, heading in enumerate(" ".join(cell.split()) for cell in table.header):
+        is_copy = 2 * sum(row.cells[i] == row.cells[text] for row in rows) > len(rows)
+        found = [] if is_copy or heading.casefold() in PLACES else _found(rows, i, text)
+        misses = [(value, row) for hit, value, row in found if not hit]
+        # A quantity or a running number is often in its text by chance.
+        numbers = all(re.fullmatch(r"\d{1,2}", value) for _, value, _ in found)
+        if found and (4 if numbers else 2) * len(misses) <= len(found):
+            labels[i] = heading
+        elif found:
+            value, row = misses[0]
+            note = f"{heading!r}, as {value[:40]!r} in row {row.number}"
+            sparse = not all(row.cells[i].strip() for row in rows)
+            if not numbers and (sparse or len(misses) < len(found)):
+                skips.add("columns whose values are mostly not in their texts", note)
+            else:
+                logger.info(f"{table.path}: not a label, since it is not in the texts: {note}")
+    return labels
+
+
+def _decoded(cell: str) -> Any:
+    with suppress(RecursionError, ValueError):
+        return json.loads(cell) if re.match(r'\[\s*(\{|\[|"|\]$)', cell) else cell
+    return cell
+
+
+def _word_lines(table: Table, rows: Sequence[Row]) -> list[conll.Line] | None:
+    """If there is a word in each row, with its tag, the rows as the lines of a CoNLL file."""
+    names = [name.casefold() for name in table.columns]
+    word = next((i for i, name in enumerate(names) if name in conll.WORD_HEADINGS), None)
+    tags = [i for i in range(len(names)) if sum(is_tag(r.cells[i]) for r in rows) > 0.9 * len(rows)]
+    if word is None or not tags or 2 * sum(" " in row.cells[word] for row in rows) > len(rows):
+        return None
+    ids = [i for i, name in enumerate(names) if name.startswith("sent")][:1]
+    lines: list[conll.Line] = []
+    number, sentence = 0, ""
+    for row in rows:
+        own = "".join(row.cells[i] for i in ids) or sentence
+        if own != sentence or row.number > number + 1:
+            lines.append((row.line, []))
+        lines.append((row.line, [row.cells[i].strip() for i in (word, *tags)]))
+        number, sentence = row.number, own
+    return lines
+
+
+def _rows(table: Table) -> list[Row]:
+    rows, size = [], 0
+    for row in table.rows:
+        check_size(size := size + max(map(len, row.cells)))
+        guarded = suffix(table.path) != ".xlsx"
+        rows.append(row._replace(cells=list(map(unguarded, row.cells))) if guarded else row)
+    return rows
+
+
+def _read_values(
+    table: Table, rows: Sequence[Row], skips: Skips, labels: Labels | None, text_column: str | None
+) -> Iterator[Record]:
+    text = _text_column(table, rows, text_column)
+    given = {table.find(label): label for label in label_names(labels or ())}
+    columns = {i: label for i, label in given.items() if i not in (None, text)}
+    columns = columns or _label_columns(table, rows, text, skips)  # type: ignore[assignment]
+    if not columns and not any("](" in row.cells[text] for row in rows):
+        raise UnknownLayout(_no_labels(table, rows, text))
+    logger.info(f"{table.path}: the texts are in the column {table.columns[text]!r}")
+    for row in rows:
+        where, own = f"{table.path}, row {row.number}", row.cells[text]
+        if not own.strip():
+            skips.add("rows without a text", where)
+            continue
+        with skips.row():
+            values = [
+                (label, x) for i, label in columns.items() for x in _values(row.cells[i], own)
+            ]
+            yield by_value.to_record(own, values, where) if columns else inline.parse(own, where)
+
+
+def _no_labels(table: Table, rows: Sequence[Row], text: int) -> str:
+    others = [
+        i for i, name in enumerate(table.header) if i != text and name.casefold() not in PLACES
+    ]
+    misses = [
+        f" In row {row.number}, the {table.columns[i]} value {value[:40]!r} is not in its text."
+        for i in others[:5]
+        for _, value, row in [x for x in _found(rows, i, text) if not x[0]][:1]
+    ]
+    return (
+        f"{table.path}: no column holds words from the texts under {table.columns[text]!r}. Give "
+        f"each label a column, with a semicolon between its values.{''.join(misses)}"
+    )
+
+
+def read(
+    path: Path, skips: Skips, labels: Labels | None, text_column: str | None
+) -> Iterator[Record]:
+    table = read_table(path, text_column)
+    rows = _rows(table)
+    if not rows:
+        return iter(())
+    if lines := _word_lines(table, rows):
+        return conll.read_lines(path, lines, skips)
+    # Label Studio's CSV has its spans as JSON in a cell.
+    decoded = [dict(zip(table.columns, map(_decoded, row.cells), strict=True)) for row in rows]
+    if any(map(label_studio.matches, decoded)):
+        places = (f"{path}, row {row.number}" for row in rows)
+        return json_rows.to_records(zip(places, decoded, strict=True), skips, text_column)
+    return _read_values(table, rows, skips, labels, text_column)
