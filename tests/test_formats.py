@@ -1,5 +1,7 @@
 import gzip
 import json
+import logging
+import math
 
 import pytest
 import spacy
@@ -7,6 +9,7 @@ from conftest import ents
 from hypothesis import given
 from hypothesis import strategies as st
 from spacy.tokens import DocBin
+from spacy.vocab import Vocab
 
 from spacy_fewshot.data.formats import files, inline
 from spacy_fewshot.data.formats.terms import read_terms
@@ -14,12 +17,13 @@ from spacy_fewshot.data.records import Mark, Record
 from spacy_fewshot.errors import FewshotError, FewshotWarning
 from spacy_fewshot.pipeline.alignment import to_docs
 from spacy_fewshot.pipeline.docs import to_record
-from spacy_fewshot.pipeline.sources import read_docs, read_records
+from spacy_fewshot.pipeline.sources import read_docs, read_examples, read_records
 
 TEXT = "Ada King left Rome"
 WANT = [("Ada King", "PER"), ("Rome", "LOC")]
 TRIPLES = [[0, 8, "PER"], [14, 18, "LOC"]]
 SPANS = [{"start": s, "end": e, "label": x} for s, e, x in TRIPLES]
+LINKS = ["docs/leaflet.md", "#dose", "mailto:a@b.org", "../up", "a.PDF", "/faq", 'a "title"']
 MAKE_DOC = spacy.blank("en").make_doc
 
 
@@ -73,6 +77,14 @@ SAMPLES = {
     "bio.conll": "# id = 1\n" + columns("B-PER I-PER O B-LOC", "{n}\t{word}\t{tag}\t-"),
     "bioes.tsv": columns("B-PER E-PER O S-LOC", "{tag}\t{word}"),
     "piped.iob": "Ada|NNP|B-PER King|NNP|I-PER left|VBD|O Rome|NNP|B-LOC\n",
+    "bare_header.tsv": "token\ttag\n" + columns("B-PER I-PER O B-LOC", "{word}\t{tag}"),
+    "suffixed.txt": columns("PER-B PER-I O LOC-B"),
+    "sentence_ids.tsv": columns("B-PER I-PER O B-LOC", "doc7\t{n}\t{word}\t{tag}"),
+    "comments.conll": "# text = B-12 O\n# id 7\tdomain=en\n# see O\n#\n"
+    + columns("B-PER I-PER O B-LOC", "{word} _ _ {tag}"),
+    "words.csv": "Sentence #,Word,POS,Tag\n" + columns("B-PER I-PER O B-LOC", ",{word},NN,{tag}"),
+    "inline.csv": "id,text\n1,[Ada King](PER) left [Rome](LOC)\n",
+    "inline_list.py": "EXAMPLES = [\n    '[Ada King](PER) left [Rome](LOC)',\n]\n",
     "inline.txt": "[Ada King](PER) left [Rome](LOC)\n",
 }
 SAVINGS = {
@@ -80,6 +92,9 @@ SAVINGS = {
     "windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
     "loose": lambda text: "\n\n" + text.replace("\n", " \n") + "\n\n",
 }
+
+
+PACKED = gzip.compress(SAMPLES["ours.jsonl"].encode(), mtime=0)
 
 
 @pytest.mark.parametrize("saving", SAVINGS)
@@ -193,7 +208,38 @@ def test_a_slip_in_an_export_is_skipped_and_named(load):
         ("a.conll", "a O\nb B-X\nc\n", "line 3: 1 columns"),
         ("a.conll", "a O\nb B-X\nc 0\n", "line 3: '0' is not a tag"),
         ("a.spacy", "not a DocBin", "not a DocBin"),
-        ("a.csv", "a,b", "spreadsheets"),
+        ("a.jsonl", lines({"txt": "x", "spans": []}), r"line 1: .*keys \['txt', 'spans'\]"),
+        ("a.jsonl", lines({"text": "x", "found": [[0, 1, "X"]]}), "line 1: .*keys .*'found'"),
+        ("a.jsonl", lines({"text": "x", "spans": [[0, math.inf, "X"]]}), "1: inf is no offset"),
+        ("a.jsonl", lines({"text": "x", "spans": [[0, 1, " "]]}), "line 1: ' ' is no label"),
+        ("a.jsonl", lines({"text": "x \ud83d", "spans": []}), "line 1: .*half of an emoji"),
+        ("a.jsonl", lines({"text": "x", "spans": [[0, 1, "\ud83d"]]}), "half of an emoji"),
+        ("a.jsonl", lines({"tokens": ["a", "b"], "ner_tags": [0, 1]}), "integers.*their names"),
+        ("a.jsonl", lines({"tokens": ["a", "b"], "tags": ["DET", "NOUN"]}), "not entity tags"),
+        ("a.jsonl", lines({"tokens": ["a", "b"], "tags": ["O"]}), "2 words and 1 tags"),
+        ("a.jsonl", lines({"words": ["a"], "ents": [[-1, 1, "X"]]}), "no span of its 1 words"),
+        ("a.json", lines({"content": TEXT, "annotation": []}), "Dataturks.*instead"),
+        ("a.json", lines([{"id": 0, "paragraphs": []}]), "spaCy 2.*spacy convert"),
+        ("a.json", lines(studio("/data/upload/a.txt", []) | {"data": {"t": "/data/a"}}), "address"),
+        (
+            "a.jsonl",
+            lines({"text": TEXT, "annotations": [{"label": 2, "start_offset": 0}]}),
+            "old Doccano.*Text-Labels",
+        ),
+        ("a.tsv", "#FORMAT=WebAnno TSV 3.3\n\n1-1\t0-3\tAda\tPER\n", "WebAnno.*CoNLL 2002"),
+        ("a.yml", "nlu:\n- intent: fly\n  examples: |\n    - to [Rome](city)\n", "Rasa"),
+        ("a.md", "## intent:fly\n- to [Rome](city)\n", "Rasa"),
+        ("a.txt", "7|t|Title\n7|a|Abstract\n", "PubTator"),
+        ("a.txt", "Ada/PER left/O\nRome/LOC fell/O\n", "line 1: .*no layout"),
+        ("a.txt", "<PER>Ada</PER> left.\n", "line 1: .*no layout"),
+        ("a.txt", "Ada 1\nleft 0\n", "line 1: .*no layout"),
+        ("a.txt", "text,who\nAda left,Ada\n", "line 1: .*no layout"),
+        ("a.txt", 'DATA = [(name, {"entities": []})]', "Python source"),
+        ("a.ods", "PK", "spreadsheet.*xlsx"),
+        ("a.xlsx", "text,who", "cannot be read as an xlsx"),
+        ("a.jsonl.gz", PACKED[:-12], "cannot be read"),
+        ("a.jsonl.gz", PACKED[:10] + b"\xff" * 30, "cannot be read"),
+        ("a.csv.gz", PACKED[:-12], "cannot be read"),
     ],
 )
 def test_a_bad_file_is_named(load, name, content, message):
@@ -213,6 +259,8 @@ def test_size_limit(load, monkeypatch):
     [
         (r"see \[a\](b) and [1]", "see [a](b) and [1]", []),
         ("[docs](https://example.org) C:\\dir", "[docs](https://example.org) C:\\dir", []),
+        *((f"see [it]({link})", f"see [it]({link})", []) for link in LINKS),
+        *((f"[it]({label})", "it", [(0, 2, label)]) for label in ("loc.town", "PER/ORG", "C#")),
         ("[[York](L) Times](O)", "York Times", [(0, 4, "L"), (0, 10, "O")]),
         ("[5 mg](DOSE (MG))", "5 mg", [(0, 4, "DOSE (MG)")]),
     ],
@@ -246,5 +294,182 @@ def valid_records(draw):
 def test_round_trips(record):
     assert inline.parse(inline.write(record)) == record
     assert read_records([json.loads(json.dumps(record.to_json()))]) == [record]
-    docs = DocBin(docs=to_docs([record], MAKE_DOC)).get_docs(spacy.blank("en").vocab)
+    docs = DocBin(docs=to_docs([record], MAKE_DOC)).get_docs(Vocab())
     assert [to_record(doc) for doc in docs] == [record]
+
+
+def found(record):
+    return [(record.text[start:end], label) for start, end, label in record.marks]
+
+
+@pytest.fixture
+def records(tmp_path):
+    def read(name, content):
+        (tmp_path / name).write_text(content, encoding="utf-8")
+        return read_examples(tmp_path / name, MAKE_DOC)
+
+    return read
+
+
+def task(spans, **others):
+    return {"text": TEXT, "spans": spans, "answer": "accept", **others}
+
+
+@pytest.mark.parametrize(
+    "first, second",
+    [
+        ({}, {}),
+        ({"_annotator_id": "ann"}, {"_annotator_id": "ann"}),
+        ({"_session_id": "people"}, {"_session_id": "places"}),
+        ({"_session_id": "ann", "_view_id": "ner"}, {"_session_id": "bob"}),
+    ],
+)
+def test_prodigy_tasks_on_one_text_are_merged(records, first, second):
+    [record] = records("a.jsonl", lines(task(SPANS[:1], **first), task(SPANS[1:], **second)))
+    assert (found(record), record.unknown) == (WANT, ())
+
+
+def test_binary_tasks_vouch_only_for_their_spans(records):
+    tasks = [task([span], _is_binary=True) for span in SPANS]
+    [record] = records("a.jsonl", lines(*tasks))
+    assert (found(record), record.unknown) == (WANT, ((0, len(TEXT)),))
+
+
+def test_a_stale_quote_gives_way_to_offsets_and_tokens(records):
+    tokens = MAKE_DOC(TEXT).to_json()["tokens"]
+    tokens = [{**token, "text": TEXT[token["start"] : token["end"]]} for token in tokens]
+    stale = {**SPANS[0], "text": "Ada", "token_start": 0, "token_end": 1}
+    with pytest.warns(FewshotWarning, match="mended.*stale.*line 1"):
+        [record] = records("a.jsonl", lines(task([stale], tokens=tokens)))
+    assert found(record) == WANT[:1]
+    with pytest.raises(FewshotError, match="quotes 'Ada'"):
+        records("a.jsonl", lines(task([stale], tokens=tokens, text="Bob Lane left Rome")))
+
+
+def test_an_exported_span_without_a_label_is_unknown(records):
+    with pytest.warns(FewshotWarning, match="without a label"):
+        [record] = records("a.jsonl", lines(task([SPANS[0], {**SPANS[1], "label": ""}])))
+    assert (found(record), record.unknown) == (WANT[:1], ((14, 18),))
+
+
+@pytest.mark.parametrize(
+    "name, bad",
+    [
+        ("ours.jsonl", '{"text": "cut sho\n'),
+        ("ours.jsonl", lines({"spans": []})),
+        ("doccano.jsonl", lines({"id": 1, "text": "x \ud83d", "label": [[0, 1, "X"]]})),
+        ("words.jsonl", lines({"words": ["a"], "ents": [[0, 9, "X"]]})),
+        ("bio.conll", "1\tword\n"),
+        ("inline.txt", "[oops](PER\n"),
+    ],
+)
+def test_one_bad_row_is_skipped_and_many_are_refused(records, name, bad):
+    good, bad = SAMPLES[name] + "\n", bad + "\n"
+    with pytest.warns(FewshotWarning, match=rf"(?s)skipped bad rows: 1.*{name}, line \d+"):
+        assert [found(x) for x in records(name, good * 25 + bad + good * 25)] == [WANT] * 50
+    with pytest.raises(FewshotError, match="20 of 50 rows"):
+        records(name, good * 30 + bad * 20)
+
+
+def test_the_longest_mention(records):
+    def row(words):
+        return lines({"text": "ab " * 300, "spans": [[0, 3 * words - 1, "CLAUSE"]]})
+
+    assert len(found(records("a.jsonl", row(256))[0])) == 1
+    with pytest.raises(FewshotError, match="257 words, and the limit is 256"):
+        records("a.jsonl", row(257))
+    with pytest.warns(FewshotWarning, match="line 1: .*257 words"):
+        first, *rest = records("a.jsonl", row(257) + SAMPLES["ours.jsonl"] * 50)
+    assert (first.marks, first.unknown, len(rest)) == ((), ((0, 770),), 50)
+    with pytest.raises(FewshotError, match="10,000 words"):
+        read_terms({"X": ["word " * 10_000]})
+
+
+def test_two_tag_columns_are_nested_mentions(records):
+    rows = "#\thttp://example.org\t[2009]\n1\tFC\tB-ORG\tO\n2\tKöln\tI-ORG\tB-LOC\n3\t#\tO\tO\n"
+    for content in (rows, "FC B-ORG\nKöln I-ORG|B-LOC\n# O\n"):
+        [record] = records("a.tsv", content)
+        assert (record.text, found(record)) == ("FC Köln #", [("FC Köln", "ORG"), ("Köln", "LOC")])
+
+
+def test_conllu_ranges_and_tags_in_misc(records):
+    words = [
+        ("1-2", "Zum", "_"),
+        ("1", "Zu", "name=O"),
+        ("2", "dem", "_"),
+        ("2.1", "ghost", "_"),
+        ("3", "Rhein", "SpaceAfter=No|name=B-LOC"),
+    ]
+    rows = "".join(f"{i}\t{word}\t" + "_\t" * 7 + f"{misc}\n" for i, word, misc in words)
+    [record] = records("a.conllu", "# note: O B-X\n" + rows)
+    assert (record.text, found(record)) == ("Zu dem Rhein", [("Rhein", "LOC")])
+
+
+@pytest.mark.parametrize(
+    "content, want",
+    [
+        (columns("B I O B"), [("Ada King", "ENTITY"), ("Rome", "ENTITY")]),
+        ("Ada B-First name\nleft O\nus O\n", [("Ada", "First name")]),
+        ("# O\n#rome\tB-LOC\n \tO\nfell\tO\nin\tO\n", [("#rome", "LOC")]),
+    ],
+)
+def test_odd_conll(records, content, want):
+    assert [found(record) for record in records("a.txt", content)] == [want]
+
+
+def test_label_studio_finds_the_labelled_field(records):
+    url = "https://example.org/a/very/long/address/indeed"
+    value = {"start": 0, "end": 4, "text": "Rome", "taxonomy": [["Place", "City"]]}
+    tasks = [
+        {
+            "data": {"url": url, "note": "seen by us twice", "review": review},
+            "annotations": [{"result": [{"type": "taxonomy", "value": x} for x in values]}],
+        }
+        for review, values in [("Nothing here", []), ("Rome fell", [value])]
+    ]
+    assert [(record.text, found(record)) for record in records("a.json", json.dumps(tasks))] == [
+        ("Nothing here", []),
+        ("Rome fell", [("Rome", "City")]),
+    ]
+
+
+def test_label_studio_min_with_annotators_and_unopened_tasks(records):
+    marked = [{"start": 0, "end": 8, "text": "Ada King", "labels": ["PER"]}]
+    rows = [
+        *({"id": 1, "body": TEXT, "annotation_id": n, "who": marked} for n in (1, 2)),
+        {"id": 1, "body": TEXT, "annotation_id": 3},
+        {"id": 2, "body": "Nobody left", "annotation_id": 4},
+        {"id": 3, "body": "Nobody read this"},
+    ]
+    with pytest.warns(FewshotWarning, match="unannotated tasks: 1"):
+        assert [found(x) for x in records("a.json", json.dumps(rows))] == [WANT[:1], []]
+
+
+def test_plain_sentences_are_negatives_and_other_files_of_a_folder_are_named(records, tmp_path):
+    (tmp_path / "README.md").write_text("# Examples\n\n- one a line\n")
+    (tmp_path / "marked.txt").write_text(SAMPLES["inline.txt"])
+    with pytest.warns(FewshotWarning, match="no marks"):
+        assert [x.text for x in records("plain.txt", "Nobody left.\n")] == ["Nobody left."]
+    with pytest.warns(FewshotWarning) as caught:
+        assert [found(x) for x in read_examples(tmp_path, MAKE_DOC)] == [WANT, []]
+    assert "README.md" in str(caught[-1].message)
+
+
+def test_a_read_says_what_it_found(records, caplog):
+    with caplog.at_level(logging.INFO, "spacy_fewshot"):
+        records("a.txt", SAMPLES["inline.txt"] + "[Bob](PER) stayed\n")
+    [message] = caplog.messages
+    assert message.endswith("a.txt: 2 examples; mentions: LOC 1, PER 2")
+
+
+@pytest.mark.filterwarnings("error")
+def test_marks_keep_their_exact_characters():
+    examples = ["rhost=[10.2.3.4](IP) SKU:[88213](ID) [5](N)kg [can](VERB)not [北京](LOC)市"]
+    want = [("10.2.3.4", "IP"), ("88213", "ID"), ("5", "N"), ("can", "VERB"), ("北京", "LOC")]
+    seen = []
+    [record] = read_examples(examples, lambda text: seen.append(text) or MAKE_DOC(text))
+    assert (found(record), seen) == (want, ["cannot"])
+    assert ents(read_docs(examples, MAKE_DOC)[0]) == want
+    for cut in ("[Norwa](LOC)y", "[20](N)24", "[Cafe](ORG)\u0301"):
+        with pytest.raises(FewshotError, match="cuts a word"):
+            read_examples([cut], MAKE_DOC)

@@ -72,7 +72,8 @@ def _is_id(column: Column) -> bool:
 
 def find_layout(rows: Sequence[Sequence[str]]) -> Layout | None:
     """None unless one column holds tags and another holds single words."""
-    width = Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
+    widths = Counter(map(len, rows))
+    width = max(widths, key=lambda n: (widths[n], n), default=0)
     if width < 2:
         return None
     columns = list(zip(*(cells for cells in rows if len(cells) == width), strict=True))

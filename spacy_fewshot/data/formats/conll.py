@@ -32,12 +32,13 @@ def _cells(line: str) -> list[str]:
 
 def _lines(text: str) -> list[Line]:
     lines: list[Line] = []
+    tabbed = 2 * text.count("\t") > text.strip().count("\n")
     for number, line in numbered_lines(text):
         cells = _cells(line)
         if cells and all(map(PIPED.fullmatch, cells)):
             lines += [(number, [x.rsplit("|", 2)[0], x.rsplit("|")[-1]]) for x in cells]
             lines.append((number, []))
-        elif not METADATA.match(line):
+        elif not (METADATA.match(line) or (tabbed and line.startswith("#") and "\t" not in line)):
             lines.append((number, [] if cells[:1] == ["-DOCSTART-"] else cells))
     misc = [cells for _, cells in lines if len(cells) > MISC and cells[0].isdigit()]
     if any(TAG_IN_MISC.search(cells[MISC]) for cells in misc):
@@ -84,7 +85,8 @@ def _is_no_word(cells: Sequence[str], layout: Layout) -> bool:
     if layout.numbered:
         return cells[0].startswith("#") or NO_WORD.fullmatch(cells[0]) is not None
     if cells[0].startswith("#"):
-        return layout.word > 0 or len(cells) != layout.width or _fault(cells, layout) is not None
+        fits = layout.word == 0 and len(cells) == layout.width and not _fault(cells, layout)
+        return not fits or (cells[0] == "#" and not is_tag(cells[layout.tags[0]]))
     return len(cells) == layout.width - 1 and cells[0] == "O" and len(set(cells)) == 1
 
 

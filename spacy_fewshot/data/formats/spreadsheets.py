@@ -16,8 +16,7 @@ from .files import Skips, logger, suffix
 from .tables import Row, Table, read_table
 from .unread import UnknownLayout
 
-# Columns that say where a row is from.
-PLACES = {"", "id", "file", "line", "row", "index", "#"}
+IDS = {"id", "row", "index", "#"}
 NOTHING = {"n/a", "na", "none", "null", "nan"}
 CLAUSE_WORDS = 6
 SAMPLE_ROWS = 200
@@ -65,12 +64,23 @@ def _text_column(table: Table, rows: Sequence[Row], name: str | None) -> int:
     return table.text_index(name)
 
 
+def _headings(table: Table, text: int) -> dict[int, str]:
+    """The other columns' names. `tag` writes `colour (2)` after an input's own `colour`."""
+    headings = {i: " ".join(cell.split()) for i, cell in enumerate(table.header)}
+    for i, heading in list(headings.items()):
+        stem = re.sub(r" \(\d+\)$", "", heading)
+        if stem != heading and stem in headings.values():
+            headings = {j: name for j, name in headings.items() if name != stem} | {i: stem}
+    return {i: name for i, name in headings.items() if name and i != text}
+
+
 def _label_columns(table: Table, rows: Sequence[Row], text: int, skips: Skips) -> dict[int, str]:
     """The columns in which at least half of the values are in their texts."""
-    labels = {}
-    for i, heading in enumerate(" ".join(cell.split()) for cell in table.header):
+    labels, ignored = {}, []
+    for i, heading in _headings(table, text).items():
+        is_place = heading in ("file", "line") or (i < text and heading.casefold() in IDS)
         is_copy = 2 * sum(row.cells[i] == row.cells[text] for row in rows) > len(rows)
-        found = [] if is_copy or heading.casefold() in PLACES else _found(rows, i, text)
+        found = [] if is_place or is_copy else _found(rows, i, text)
         misses = [(value, row) for hit, value, row in found if not hit]
         # A quantity or a running number is often in its text by chance.
         numbers = all(re.fullmatch(r"\d{1,2}", value) for _, value, _ in found)
@@ -78,12 +88,18 @@ def _label_columns(table: Table, rows: Sequence[Row], text: int, skips: Skips) -
             labels[i] = heading
         elif found:
             value, row = misses[0]
-            note = f"{heading!r}, as {value[:40]!r} in row {row.number}"
+            ignored.append(f"the {heading} value {value[:40]!r} in row {row.number}")
             sparse = not all(row.cells[i].strip() for row in rows)
             if not numbers and (sparse or len(misses) < len(found)):
-                skips.add("columns whose values are mostly not in their texts", note)
-            else:
-                logger.info(f"{table.path}: not a label, since it is not in the texts: {note}")
+                skips.add("columns whose values are mostly not in their texts", ignored[-1])
+    if ignored:
+        logger.info(f"{table.path}: not in its text, so no label: {', '.join(ignored)}")
+    if not labels and not any("](" in row.cells[text] for row in rows):
+        raise UnknownLayout(
+            f"{table.path}: no column holds words from the texts under {table.columns[text]!r}. "
+            "Give each label a column, with a semicolon between its values."
+            + "".join(f"\n  Not in its text: {miss}." for miss in ignored)
+        )
     return labels
 
 
@@ -97,8 +113,12 @@ def _word_lines(table: Table, rows: Sequence[Row]) -> list[conll.Line] | None:
     """If there is a word in each row, with its tag, the rows as the lines of a CoNLL file."""
     names = [name.casefold() for name in table.columns]
     word = next((i for i, name in enumerate(names) if name in conll.WORD_HEADINGS), None)
-    tags = [i for i in range(len(names)) if sum(is_tag(r.cells[i]) for r in rows) > 0.9 * len(rows)]
-    if word is None or not tags or 2 * sum(" " in row.cells[word] for row in rows) > len(rows):
+    tags = [
+        i
+        for i in range(len(names))
+        if sum(is_tag(r.cells[i].strip()) for r in rows) > 0.9 * len(rows)
+    ]
+    if word is None or not tags or 2 * sum(" " in r.cells[word].strip() for r in rows) > len(rows):
         return None
     ids = [i for i, name in enumerate(names) if name.startswith("sent")][:1]
     lines: list[conll.Line] = []
@@ -125,11 +145,13 @@ def _read_values(
     table: Table, rows: Sequence[Row], skips: Skips, labels: Labels | None, text_column: str | None
 ) -> Iterator[Record]:
     text = _text_column(table, rows, text_column)
-    given = {table.find(label): label for label in label_names(labels or ())}
-    columns = {i: label for i, label in given.items() if i not in (None, text)}
-    columns = columns or _label_columns(table, rows, text, skips)  # type: ignore[assignment]
-    if not columns and not any("](" in row.cells[text] for row in rows):
-        raise UnknownLayout(_no_labels(table, rows, text))
+    names = label_names(labels or ())
+    given = {name.casefold(): name for name in names} | {name: name for name in names}
+    columns = {
+        i: label
+        for i, heading in _headings(table, text).items()
+        if (label := given.get(heading) or given.get(heading.casefold()))
+    } or _label_columns(table, rows, text, skips)
     logger.info(f"{table.path}: the texts are in the column {table.columns[text]!r}")
     for row in rows:
         where, own = f"{table.path}, row {row.number}", row.cells[text]
@@ -140,22 +162,11 @@ def _read_values(
             values = [
                 (label, x) for i, label in columns.items() for x in _values(row.cells[i], own)
             ]
-            yield by_value.to_record(own, values, where) if columns else inline.parse(own, where)
-
-
-def _no_labels(table: Table, rows: Sequence[Row], text: int) -> str:
-    others = [
-        i for i, name in enumerate(table.header) if i != text and name.casefold() not in PLACES
-    ]
-    misses = [
-        f" In row {row.number}, the {table.columns[i]} value {value[:40]!r} is not in its text."
-        for i in others[:5]
-        for _, value, row in [x for x in _found(rows, i, text) if not x[0]][:1]
-    ]
-    return (
-        f"{table.path}: no column holds words from the texts under {table.columns[text]!r}. Give "
-        f"each label a column, with a semicolon between its values.{''.join(misses)}"
-    )
+            yield (
+                by_value.to_record(own, values, where)
+                if columns
+                else inline.parse(own.strip(), where)
+            )
 
 
 def read(
