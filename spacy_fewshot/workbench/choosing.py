@@ -18,11 +18,11 @@ from torch.nn.functional import normalize
 
 from ..data.types import Sentence
 from ..data.words import Words
-from ..methods.base import Prediction
 from ..methods.network import for_inference
 from ..methods.tuning import split_long
 from ..networks.batching import word_vectors
-from .guessing import Guess, Guesser, without_overlaps
+from ..pipeline.annotations import Scored, first_come
+from .guessing import Guesser
 from .pool import Pool
 
 FAINT = 0.01
@@ -36,7 +36,7 @@ POWER = 2
 class Reading(NamedTuple):
     """What the network made of a passage."""
 
-    guesses: list[Guess]
+    guesses: list[Scored]
     # The spans that may be mentions.
     labels: list[str]
     scores: list[float]
@@ -108,27 +108,25 @@ class Chooser:
         chosen: dict[int, Words] = {}
         size = 0
         for i in (i for i in ids if i not in chosen):
-            chosen[i] = guesser.words_of(self.pool.passages[i].text)
+            chosen[i] = guesser.words(self.pool.passages[i].text)
             if (size := size + len(chosen[i].sentence)) >= most_words:
                 break
         found = guesser.spans([words.sentence for words in chosen.values()], FAINT)
         holding = [w.sentence for w, spans in zip(chosen.values(), found, strict=True) if spans]
         vectors = iter(self._vectors(guesser, holding))
+        labels, nothing = guesser.state.labels, torch.zeros(0, guesser.state.base.encoder.size)
         for (i, words), spans in zip(chosen.items(), found, strict=True):
+            apart = list(first_come(spans, len(words.sentence)))
             self.readings.pop(i, None)
-            self.readings[i] = self._reading(guesser, guesser.guesses(words, spans), spans, vectors)
+            self.readings[i] = Reading(
+                guesser.entities(words, spans),
+                [labels[span.label] for span in apart],
+                [span.score for span in apart],
+                _means(next(vectors), apart) if spans else nothing,
+            )
         for i in list(self.readings)[:-MOST_READ]:
             del self.readings[i]
         return list(chosen)
-
-    @staticmethod
-    def _reading(
-        guesser: Guesser, guesses: list[Guess], spans: list[Prediction], vectors: Iterator[Tensor]
-    ) -> Reading:
-        apart, labels = without_overlaps(spans), guesser.state.labels
-        words = next(vectors) if spans else torch.zeros(0, guesser.state.base.encoder.size)
-        scores = [span.score for span in apart]
-        return Reading(guesses, [labels[s.label] for s in apart], scores, _means(words, apart))
 
     def _labelled(self, guesser: Guesser, support: Sequence[Sentence]) -> list[Tensor]:
         """The vectors of the latest examples' words and mentions."""

@@ -13,7 +13,7 @@ from .text_files import JSON_SUFFIXES
 
 # In characters: a heading, which joins what follows; a few sentences; a paragraph that stays
 # whole; and a sentence or a block of lines that stays whole.
-HEADING, USUAL, PARAGRAPH, LONGEST = 60, 300, 500, 1200
+HEADING, USUAL, PARAGRAPH, LONGEST = 80, 300, 500, 1200
 # A character of Chinese or Japanese says about as much as three of English.
 DENSE = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]+")
 VISIBLE = regex.compile(r"[^\s\p{Cf}\p{Cc}]")
@@ -32,7 +32,8 @@ WEAK_ENDS = [
     for pattern in (r"[.!?;]\s*\n\s*", r"\n\s*", r"[.!?;]\s+|；", r"\s+|[，、]", r"(?s).{100}")
 ]
 STOP = regex.compile(rf"[\p{{L}}\d\p{{Pe}}][.!?؟।。！？]{CLOSE}\s*$")
-RUNS_ON = regex.compile(r"\s*(?:\p{Ll}+[,.;]?(?:\s|$)|\p{Lo})")
+RUNS_ON = regex.compile(r"\s*\p{Ll}+[,.;]?(?:\s|$)")
+CASELESS = regex.compile(r"\s*\p{Lo}")
 # A file is taken this many lines at a time, and their wrapping is judged on the first few.
 JOINED_LINES, JUDGED_LINES = 20_000, 500
 
@@ -87,13 +88,21 @@ def is_wrapped(lines: Sequence[str]) -> bool:
     """Whether lines are prose that was broken at a margin, and not one text each.
 
     Many lines then reach the margin in mid-sentence, and the next one goes on in lower case. Lists
-    and logs may do that too, but their lines are of any length, or they have no full stops.
+    and logs may do that too, but their lines are of any length, or they have no full stops. In a
+    script without capitals, only a line that all but touches the margin counts.
     """
     sizes = [_size(line.rstrip()) for line in lines]
     margin = sorted(sizes)[len(sizes) * 9 // 10]
     full = [i for i, size in enumerate(sizes[:-1]) if size >= 0.75 * margin]
     broken = [i for i in full if not STOP.search(lines[i])]
-    running_on = sum(bool(RUNS_ON.match(lines[i + 1])) for i in broken)
+    running_on = sum(
+        bool(
+            RUNS_ON.match(lines[i + 1])
+            or sizes[i] >= 0.94 * margin
+            and CASELESS.match(lines[i + 1])
+        )
+        for i in broken
+    )
     stops = sum(bool(STOP.search(line) or SENTENCE_END.search(line)) for line in lines)
     return (
         30 <= margin <= 250

@@ -35,7 +35,7 @@ def suggest(
     count = min(count, MOST_SUGGESTIONS)
     tagger = our_tagger(nlp)
     assert tagger.state is not None
-    names, support = tagger.state.names, tagger.support_set.sentences
+    names, support = tagger.state.names, tagger.sentences
     if label is not None and label not in names:
         raise FewshotError(f"There is no label {label!r}. The labels are {', '.join(names)}.")
     pool = Pool(read_passages(texts), seed)
@@ -43,7 +43,7 @@ def suggest(
     closed = pool.ids(passage.text for passage in taught)
     if len(closed) == len(pool):
         raise FewshotError("The text has no sentence that is not already an example.")
-    chooser, guesser = Chooser(pool), Guesser.of(tagger, tagger.state)
+    chooser, guesser = Chooser(pool), Guesser(tagger, tagger.state)
     likeness = chooser.likeness(names if label is None else {label: names[label]}, support)
     unread = chooser.unread(likeness, closed)
     chooser.read(guesser, unread, READ_WORDS)

@@ -12,9 +12,9 @@ import torch
 from ...data.records import Mark
 from ...errors import FewshotError
 from ...networks.spans import WIDEST
-from ...pipeline.explanations import ExampleIndex
+from ...pipeline.annotations import Scored
+from ...pipeline.explanations import ExampleIndex, Place
 from ..choosing import first_words
-from ..guessing import Guess
 from .answers import Answer
 from .session import Conflict, Session
 from .workers import Workers
@@ -29,7 +29,7 @@ def _marks(spans: Iterable[Json]) -> list[Mark]:
     return [Mark(int(span["start"]), int(span["end"]), str(span["label"])) for span in spans]
 
 
-def _spans(marks: Iterable[Mark | Guess]) -> list[Json]:
+def _spans(marks: Iterable[Mark | Scored]) -> list[Json]:
     return [mark._asdict() for mark in sorted(marks)]
 
 
@@ -168,16 +168,15 @@ class Api:
         if not (latest := self._session.learner.guesser()):
             raise FewshotError("Add a label first.")
         guesser, task = latest
-        words, state = guesser.words_of(text), guesser.state
+        words, state = guesser.words(text), guesser.state
         first, last = words.covering(start, end)
         if not 0 < last - first <= WIDEST:
             raise FewshotError(f"An entity has from 1 to {WIDEST} words.")
         scores = guesser.method.span_scores(state, words.sentence, first, last).tolist()
         best = max(range(len(scores)), key=scores.__getitem__)
         marked = first_words([s for s in reversed(task.support) if s.mentions], EXPLAINED_WORDS)
-        nearest = ExampleIndex(state.network.encoder, marked).nearest(
-            words.sentence, first, last, 3
-        )
+        place = Place(words.sentence, first, last)
+        [nearest] = ExampleIndex(state.network.encoder, marked).nearest([place], 3)
         return {
             "scores": sorted(zip(state.labels, scores, strict=True), key=lambda x: -x[1])[:5],
             "threshold": guesser.thresholds[best],

@@ -2,7 +2,7 @@
 
 import random
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ import torch
 from ...data.types import Sentence
 from ...methods.base import State, Task
 from ...methods.span_softmax.method import SpanSoftmax
-from ...pipeline.base import FewshotPipe
+from ...pipeline.pipe import FewshotPipe
 from ..choosing import first_words
 from ..guessing import Guesser
 
@@ -40,19 +40,18 @@ def refit_sample(support: Sequence[Sentence], known: frozenset[Sentence]) -> lis
 class Learner:
     """The pipe lends its network and settings, and is never changed."""
 
-    def __init__(self, pipe: FewshotPipe) -> None:
+    def __init__(self, pipe: FewshotPipe, taught: Iterable[Sentence]) -> None:
         self.pipe = pipe
         self.task = Task([], {})
         state = pipe.state
         # Every refit starts from the last whole fit, so an undone answer leaves no trace.
-        self._whole = state and Fitted(state, frozenset(pipe.support_set.sentences))
+        self._whole = state and Fitted(state, frozenset(taught))
         self._latest: tuple[Task, Fitted | None, Guesser] | None = None
         self._refitting = threading.Lock()
 
     def show(self, names: Mapping[str, str], support: Sequence[Sentence]) -> None:
         """All the labels, and all the examples with the latest last."""
-        options = self.pipe.options
-        self.task = Task(support, dict(sorted(names.items())), options.tune_steps, options.seed)
+        self.task = Task(support, dict(sorted(names.items())), 0, self.pipe.options.seed)
 
     def guesser(self) -> tuple[Guesser, Task] | None:
         """One that has seen all that was shown, which may take a refit. None without labels."""
@@ -61,7 +60,7 @@ class Learner:
             if not task.names:
                 return None
             if not self._latest or self._latest[0] is not task or self._latest[1] is not whole:
-                self._latest = task, whole, Guesser.of(self.pipe, self._refit(task, whole))
+                self._latest = task, whole, Guesser(self.pipe, self._refit(task, whole))
             return self._latest[2], task
 
     @torch.no_grad()
@@ -73,7 +72,7 @@ class Learner:
             sample = refit_sample(task.support, whole.support)
             return method.refit(whole.state, replace(task, support=sample))  # type: ignore[arg-type]
         sample = refit_sample(task.support, frozenset())
-        return method.fit(replace(task, support=sample, tune_steps=0))
+        return method.fit(replace(task, support=sample))
 
     def needs_tuning(self) -> bool:
         support, whole = set(self.task.support), self._whole
@@ -81,10 +80,9 @@ class Learner:
             return bool(self.task.names)
         return len(support - whole.support if whole else support) >= TUNE_EVERY
 
-    @torch.no_grad()
     def tune(self) -> None:
         """The whole fit. Guessing goes on meanwhile."""
         task = self.task
-        state = self.pipe.method.fit(task)
+        state = self.pipe.fit(task.support, task.names)
         _ = state.network  # prepared here, where nobody waits for it
         self._whole = Fitted(state, frozenset(task.support))

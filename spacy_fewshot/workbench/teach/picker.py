@@ -3,8 +3,9 @@
 from collections.abc import Collection, Mapping, Sequence
 
 from ...data.types import Sentence
+from ...pipeline.annotations import Scored
 from ..choosing import Chooser, by_turns, rarest_first
-from ..guessing import Guess, Guesser
+from ..guessing import Guesser
 from ..pool import Pool
 
 QUEUE = 24
@@ -73,7 +74,7 @@ class Picker:
             return int(likeness.argmax()) if likeness.max() >= 0 else None
         return next((i for i in range(len(self.pool)) if i not in closed), None)
 
-    def guesses(self, passage: int) -> list[Guess]:
+    def guesses(self, passage: int) -> list[Scored]:
         """From when the passage was last read, if it was."""
         reading = self._chooser.readings.get(passage)
         return reading.guesses if reading else []

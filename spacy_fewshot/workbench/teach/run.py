@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 from spacy.language import Language
 
 from ...errors import FewshotError, FewshotWarning
+from ...pipeline.scripts import check_script
 from .. import pipelines
 from ..passages import read_passages
 from ..pool import MOST_PASSAGES, Pool
@@ -46,6 +47,7 @@ def teach(
         ) from error
     with lock:
         session = Session(nlp, pool, output)
+        check_script((x.text for x in pool.passages[:100]), session.pipe.network.settings)
         session.add_labels(labels)
         if len(labels) == 1 and len(session.labels) > 1:
             session.aim(next(iter(labels)).strip())

@@ -3,7 +3,7 @@
 import copy
 import threading
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,12 +13,13 @@ from ...data.formats.offsets import trimmed, whole_words
 from ...data.labels import clean_label, label_names, plain_words
 from ...data.records import Mark, Record
 from ...data.types import Sentence
-from ...data.words import split_text
 from ...errors import FewshotError
-from ...pipeline.base import FewshotPipe
+from ...pipeline.annotations import Scored
+from ...pipeline.pipe import FewshotPipe
 from ...pipeline.sources import read_examples
+from ...pipeline.support_set import SupportExample
 from .. import pipelines
-from ..guessing import Guess
+from ..guessing import words_of
 from ..passages import Passage, read_passages
 from ..pool import Pool
 from .answers import Answer, AnswerFile
@@ -51,7 +52,16 @@ class Session:
         self.nlp, self.pool, self.lock = nlp, pool, threading.RLock()
         self.pipe = tagger_of(nlp)
         self.base = self.pipe.support_set
-        self.learner, self.picker = Learner(self.pipe), Picker(pool)
+        if self.base.forgotten:
+            raise FewshotError(
+                "The base was saved without its examples, so it cannot learn more. "
+                "Give the examples as --base."
+            )
+        self._base_sentences = [
+            (x.text, words_of(self.pipe, x).sentence) for x in self.base.examples
+        ]
+        self.learner = Learner(self.pipe, (sentence for _, sentence in self._base_sentences))
+        self.picker = Picker(pool)
         self.file = AnswerFile(output, nlp.make_doc)
         self._notes_path = output.with_name(f".{output.name}.teach")
         # Without its answers, the last session is over.
@@ -88,15 +98,14 @@ class Session:
         record = answer.record
         if (known := self._sentences.get(record.text)) and known[0] is answer:
             return known[1]
-        words = split_text(record.text, [edge for mark in record.marks for edge in mark[:2]])
-        unknown = [*record.unknown, *(m[:2] for places in record.alternatives for m in places)]
-        sentence = replace(words.marked(record.marks, unknown), checked=answer.checked)
+        example = SupportExample(record.text, record.marks, record.unknown, record.alternatives)
+        sentence = replace(words_of(self.pipe, example).sentence, checked=answer.checked)
         self._sentences[record.text] = answer, sentence
         return sentence
 
     def _changed(self) -> None:
         answers = self.file.answers
-        support = [x.sentence for x in self.base.examples if x.text not in answers]
+        support = [sentence for text, sentence in self._base_sentences if text not in answers]
         support += filter(len, map(self._sentence, answers.values()))
         self.learner.show(self.notes.names, support)
         self._noted()
@@ -168,7 +177,7 @@ class Session:
     def _done(self) -> set[int]:
         return self._taught | self._answered | self.pool.ids(self.notes.skipped)
 
-    def next(self, query: str = "") -> tuple[Passage | None, list[Guess], int]:
+    def next(self, query: str = "") -> tuple[Passage | None, list[Scored], int]:
         """A passage that no tab has had, the guesses at hand, and how many more match `query`."""
         done, support = self._done(), self.learner.task.support
         closed, matches = done | self._shown.keys(), []
@@ -275,7 +284,15 @@ class Session:
             if not self.labels:
                 raise FewshotError("There is nothing to find yet. Add a label first.")
             nlp, names = copy.deepcopy(self.nlp), dict(self.notes.names)
-            records: Sequence[Record] = [answer.record for answer in self.file.answers.values()]
+            answers = list(self.file.answers.values())
         pipelines.check_destination(folder)
-        tagger_of(nlp).add_examples(records, labels=names)
+        # An example counts as checked for the labels that the pipe has when it is added.
+        by_labels: dict[frozenset[str], list[Record]] = {frozenset(names): []}
+        for answer in answers:
+            checked = names.keys() if answer.checked is None else answer.checked & names.keys()
+            by_labels.setdefault(frozenset(checked | answer.labels), []).append(answer.record)
+        for labels in sorted(filter(None, by_labels), key=len):
+            tagger_of(nlp).add_examples(
+                by_labels[labels], labels={x: names[x] for x in labels}, partial=False
+            )
         pipelines.save(nlp, folder)
