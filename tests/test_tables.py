@@ -144,8 +144,7 @@ def test_rows_from_python_may_lack_a_text(ruler):
 
 @pytest.mark.parametrize("processes", [1, pytest.param(2, marks=pytest.mark.slow)])
 def test_the_vocabulary_does_not_grow_with_the_rows(tag, ruler, monkeypatch, processes):
-    monkeypatch.setattr(tagging, "ZONE_CHARACTERS", 1000)
-    monkeypatch.setattr(tagging, "WORKER_ZONE_CHARACTERS", 1000)
+    monkeypatch.setattr(tagging, "BATCH_CHARACTERS", 400)
     write_csv("in.csv", [["text"], *([f"blue sku{i}x{processes}"] for i in range(300))])
     before = len(ruler.vocab.strings)
     tag("in.csv", "-o", "out.csv", "--processes", processes)

@@ -3,6 +3,7 @@
 # ruff: noqa: F401, F811
 import gzip
 import json
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -83,6 +84,13 @@ def test_a_file_is_what_its_name_says_or_is_refused(tag, args, message):
         Path(name).write_text("a,b\n1,2\n")
     assert message in tag(*args.split(), fails=True)
     assert sorted(os.listdir()) == names and Path("old.jsonl").read_text() == "a,b\n1,2\n"
+
+
+@pytest.mark.slow
+def test_workers_stop_at_a_bad_row(tag):
+    lines = b'{"text": "%s"}\n' % (b"Red wool " * 20) * 2000
+    assert "stdin, line 2001" in tag("--processes", 2, stdin=lines + b"{}", fails=True)
+    assert not multiprocessing.active_children()
 
 
 def test_whole_files_are_whole_or_refused(tag, monkeypatch):

@@ -76,7 +76,7 @@ def tag(
         nlp = pipelines.load_or_build(pipeline, lang)
         if threshold is not None:
             pipelines.our_tagger(nlp).threshold = threshold
-        with closing(tagging.tag_in_flat_memory(nlp, rows, processes)) as tagged:
+        with closing(tagging.tag(nlp, rows, processes, transient=True)) as tagged:
             quiet = on_screen or None
             shown = tqdm(tagged, "Tagging", unit=" texts", disable=quiet, leave=False, delay=1)
             writing.write(shown, output, chosen, labels=pipelines.entity_labels(nlp), best=best)

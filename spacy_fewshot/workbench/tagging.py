@@ -3,7 +3,9 @@
 import json
 import sys
 from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, nullcontext
 from itertools import chain
+from multiprocessing import cpu_count
 from pathlib import Path
 
 from spacy.language import Language
@@ -13,14 +15,13 @@ from ..data.formats.files import decode_lines, stream_lines, suffix
 from ..data.formats.tables import TABLE_SUFFIXES, read_table
 from ..errors import FewshotError
 from ..outputs import STDIN
-from .rows import Layout, Origin, Row, SourcedRow
+from .rows import Layout, Origin, Row, SourcedRow, Tagged
 from .text_files import JSON_SUFFIXES, text_files
+from .workers import tag_in_workers
 
 MAX_TEXT_CHARACTERS = 20_000_000
-# The text between two clearings of the vocabulary. Workers start anew each time, so they get more.
-ZONE_CHARACTERS, WORKER_ZONE_CHARACTERS = 500_000, 5_000_000
-# What an empty text counts for there.
-ROW_CHARACTERS = 20
+BATCH_CHARACTERS = 200_000
+WORKER_BATCH_ROWS = 256
 
 
 def _table_rows(path: Path, text_column: str | None) -> Iterator[Row]:
@@ -96,44 +97,44 @@ def read_texts(
     return chain.from_iterable(_file_rows(file, whole, text_column) for file, whole in files)
 
 
-def tag(nlp: Language, rows: Iterable[Row | str], n_process: int = 1) -> Iterator[tuple[Doc, Row]]:
-    """Each row's Doc, with the row."""
+def _batches(rows: Iterable[Row | str], max_length: int, size: int) -> Iterator[list[Row]]:
+    batch, characters = [], 0
+    for number, row in enumerate(rows, 1):
+        row = {"text": row} if isinstance(row, str) else row
+        if len(row["text"]) > max_length:
+            place = f"Text {number}"
+            if isinstance(row, SourcedRow):
+                place = f"{row.origin.file}, line {row.origin.line}: the text"
+            raise FewshotError(
+                f"{place} has {len(row['text']):,} characters, and the pipeline's "
+                f"max_length is {max_length:,}. Split it."
+            )
+        batch.append(row)
+        characters += len(row["text"])
+        if len(batch) == size or characters >= BATCH_CHARACTERS:
+            yield batch
+            batch, characters = [], 0
+    if batch:
+        yield batch
 
-    def pairs() -> Iterator[tuple[str, Row]]:
-        for number, row in enumerate(rows, 1):
-            row = {"text": row} if isinstance(row, str) else row
-            if len(row["text"]) > nlp.max_length:
-                place = f"Text {number}"
-                if isinstance(row, SourcedRow):
-                    place = f"{row.origin.file}, line {row.origin.line}: the text"
-                raise FewshotError(
-                    f"{place} has {len(row['text']):,} characters, and the pipeline's "
-                    f"max_length is {nlp.max_length:,}. Split it."
-                )
-            yield row["text"], row
 
-    return nlp.pipe(pairs(), as_tuples=True, n_process=n_process)
-
-
-def tag_in_flat_memory(
-    nlp: Language, rows: Iterable[Row], n_process: int = 1
+def tag(
+    nlp: Language, rows: Iterable[Row | str], n_process: int = 1, *, transient: bool = False
 ) -> Generator[tuple[Doc, Row], None, None]:
-    """As `tag`, but the vocabulary forgets new words as it goes, in spaCy's memory zones.
+    """Each row's Doc, with the row.
 
-    So a Doc is valid only until the next is asked for, and nothing else may use `nlp` meanwhile.
+    With `transient`, memory stays flat, as the vocabulary forgets each batch's new words. A Doc is
+    then valid only until the next is asked for, and nothing else may use `nlp` meanwhile.
     """
-    rows = iter(rows)
-
-    def part(first: Row) -> Iterator[Row]:
-        room = ZONE_CHARACTERS if n_process == 1 else WORKER_ZONE_CHARACTERS * n_process
-        for row in chain([first], rows):
-            yield row
-            if (room := room - len(row["text"]) - ROW_CHARACTERS) <= 0:
-                return
-
-    # The first part stays, since the tokenizer fills its cache only outside a zone.
-    if (first := next(rows, None)) is not None:
-        yield from tag(nlp, part(first), n_process)
-    for first in rows:
-        with nlp.memory_zone():
-            yield from tag(nlp, part(first), n_process)
+    if n_process == 1:
+        batches = _batches(rows, nlp.max_length, nlp.batch_size)
+        pairs = ([(row["text"], row) for row in batch] for batch in batches)
+        tagged: Generator[Tagged, None, None] = (nlp.pipe(x, as_tuples=True) for x in pairs)
+    else:
+        batches = _batches(rows, nlp.max_length, WORKER_BATCH_ROWS)
+        tagged = tag_in_workers(nlp, batches, n_process if n_process > 0 else cpu_count())
+    with closing(tagged):
+        for i, batch in enumerate(tagged):
+            # The first batch's words stay, since the tokenizer fills its cache only outside a zone.
+            with nlp.memory_zone() if transient and i else nullcontext():
+                yield from batch
