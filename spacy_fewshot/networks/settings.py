@@ -1,7 +1,7 @@
 """What a network is made of, and what its loss counts. Both are plain data."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from typing import Any, TypeVar
 
 from ..errors import FewshotError
@@ -77,14 +77,16 @@ class Settings:
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> "Settings":
-        settings = build(cls, values)
+        settings = build(
+            cls, {k: tuple(v) if isinstance(v, list) else v for k, v in values.items()}
+        )
         if settings.name_prompt not in ("alone", "sentence", "none"):
             raise FewshotError(
                 f"name_prompt is {settings.name_prompt!r}; choose alone, sentence or none."
             )
         if not 0 <= settings.rho <= 1:
             raise FewshotError(f"rho is {settings.rho}; it lies between 0 and 1.")
-        return replace(settings, **{k: tuple(v) for k, v in values.items() if isinstance(v, list)})
+        return settings
 
 
 @dataclass(frozen=True)

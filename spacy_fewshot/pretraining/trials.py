@@ -102,7 +102,7 @@ def outcome(network: Network, task: Task, scored: Sequence[Record]) -> Outcome:
         for bonus, found in zip(LENGTH_BONUSES, parts, strict=True):
             rows = (logits[w, i] + bonus * length_effect(w + 1.0)[:, None]).cpu().numpy()
             best = zip(extents, rows.max(1).tolist(), strict=True)
-            kept = without_overlaps(Prediction(*at, row, x) for row, (at, x) in enumerate(best))
+            kept = without_overlaps(Prediction(a, b, n, x) for n, ((a, b), x) in enumerate(best))
             right = [(a, b, labels[rows[row].argmax()]) in gold for a, b, row, _ in kept]
             found.append((rows[[span.label for span in kept]], np.array(right, bool)))
     return Outcome(
