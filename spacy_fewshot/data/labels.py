@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Mapping
 
+import regex
+
 from ..errors import FewshotError
 
 MAX_LABELS = 1000
@@ -16,7 +18,9 @@ def plain_words(label: str) -> str:
     spaced = re.sub(
         r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[^\W\d_])(?=\d)", " ", label
     )
-    words = re.findall(r"[^\W_]+|,", spaced.lower()) or label.split()
+    words = (
+        regex.findall(r"[\p{L}\p{N}\p{M}]+|,", spaced.replace("İ", "I").lower()) or label.split()
+    )
     return " ".join(words[:MAX_NAME_WORDS])
 
 
