@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import torch
 
@@ -14,6 +15,7 @@ from .methods.network import Network
 from .networks.encoder import Encoder
 from .networks.settings import Settings
 from .networks.tensors import pack_tensors, unpack_tensors
+from .outputs import write_files
 
 FORMAT_VERSION = 3
 # The folder of the shipped checkpoints, and the default one.
@@ -21,6 +23,8 @@ PRETRAINED = Path(__file__).parent / "pretrained"
 SHIPPED = PRETRAINED / "english"
 DESCRIPTION, WEIGHTS, TOKENIZER = "network.json", "network.safetensors", "tokenizer.json"
 Files = dict[str, bytes]
+# For each loaded network that is alive, its weights by their file's checksum.
+_loaded: WeakKeyDictionary[Network, tuple[str, dict[str, torch.Tensor]]] = WeakKeyDictionary()
 
 
 def seal(files: Files, name: str, description: Mapping[str, object]) -> Files:
@@ -58,27 +62,26 @@ def to_files(network: Network) -> Files:
 
 
 def from_files(files: Mapping[str, bytes], source: str, **overrides: Any) -> Network:
-    """`overrides` replace saved settings, such as the radius."""
+    """`overrides` replace saved settings, such as the radius.
+
+    Networks loaded from the same weights share them, so never change one in place. To train it,
+    take its `trainable_copy()`.
+    """
     description = unseal(files, DESCRIPTION, source)
     try:
         settings = Settings.from_dict({**description["settings"], **overrides})
         with torch.random.fork_rng(devices=[]):  # loading leaves the caller's random state alone
             tokenizer = files[TOKENIZER].decode()
             network = Network(Encoder.from_config(description["encoder"], tokenizer, settings))
-        network.load_state_dict(unpack_tensors(files[WEIGHTS]))
+        checksum = description["sha256"][WEIGHTS]
+        weights = dict(_loaded.values()).get(checksum) or unpack_tensors(files[WEIGHTS])
+        network.load_state_dict(weights, assign=True)
     except (KeyError, TypeError, RuntimeError) as error:
         raise FewshotError(
             f"{source}: {DESCRIPTION} and the settings do not fit the weights."
         ) from error
+    _loaded[network] = checksum, weights
     return network.eval()
-
-
-def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, data in files.items():
-        partial = folder / f"{name}.partial"
-        partial.write_bytes(data)
-        partial.replace(folder / name)
 
 
 def read_files(folder: Path) -> Files:
@@ -90,7 +93,10 @@ def save(network: Network, folder: Path) -> None:
 
 
 def load(folder: Path, **overrides: Any) -> Network:
-    """Open a checkpoint folder, or a saved pipeline that holds exactly one of our components."""
+    """Open a checkpoint folder, or a saved pipeline that holds exactly one of our components.
+
+    The weights are shared, as `from_files` tells.
+    """
     found = [folder / DESCRIPTION] if (folder / DESCRIPTION).is_file() else []
     found = found or sorted(folder.glob(f"*/{DESCRIPTION}"))
     if not found:

@@ -9,8 +9,9 @@ from torch import Tensor, nn
 
 from ..data.types import Sentence
 from ..errors import FewshotError
+from ..networks import int8
+from ..networks.compact import Compact, expanded
 from ..networks.encoder import Encoder
-from ..networks.int8 import quantise
 from ..networks.settings import HEADS
 from ..networks.spans import SpanGrid, widest
 from .proml.head import ProMLHead
@@ -49,10 +50,11 @@ class Network(nn.Module):
         return copy.deepcopy(self, {id(item): item for item in shared})
 
     def trainable_copy(self, frozen_share: float = 0.0) -> "Network":
-        """A copy that shares only what is frozen, which includes that share of the lower layers."""
+        """A copy that may be changed or moved. It shares only what is frozen: the word
+        embeddings and that share of the lower layers."""
         frozen = [p for p in self.parameters() if not p.requires_grad]
         frozen += self.encoder.lower_parameters(frozen_share)
-        shared: dict[int, object] = {id(p): nn.Parameter(p.data, False) for p in frozen}
+        shared: dict[int, object] = {id(p): nn.Parameter(expanded(p).data, False) for p in frozen}
         return copy.deepcopy(self, {**shared, id(self.encoder.pieces): self.encoder.pieces})
 
     def set_dropout(self, rate: float) -> None:
@@ -78,8 +80,12 @@ def for_inference(base: Network, tuned: Mapping[str, Tensor]) -> Network:
         return _untuned[base]
     network = base.shallow_copy().eval()
     network.load_state_dict(tuned, strict=False, assign=True)
-    if network.device.type == "cpu":
-        quantise(network, network.encoder.transformer)
+    if network.device.type == "cpu" and int8.available():
+        int8.use_int8(network, network.encoder.transformer)
+    else:
+        for layer in network.modules():
+            if isinstance(layer, nn.Linear) and isinstance(layer.weight, Compact):
+                layer.weight = nn.Parameter(expanded(layer.weight), False)
     if not tuned:
         _untuned[base] = network
     return network

@@ -4,6 +4,7 @@ Without padding, a sequence's result does not depend on its batch, and no time i
 """
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from itertools import groupby
 from typing import Any
@@ -12,8 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-# Queries, keys and values [pieces, heads, size] and a dropout rate, to [pieces, heads, size].
-Attend = Callable[[Tensor, Tensor, Tensor, float], Tensor]
+# Queries, keys and values [pieces, 3, heads, size] and a dropout rate, to [pieces, heads * size].
+Attend = Callable[[Tensor, float], Tensor]
 
 
 def over(lengths: np.ndarray, device: torch.device) -> Attend:
@@ -24,27 +25,31 @@ def over(lengths: np.ndarray, device: torch.device) -> Attend:
     return partial(_by_runs, [(n, len(list(run))) for n, run in groupby(lengths.tolist())])
 
 
-def _flash(
-    bounds: Tensor, longest: int, query: Tensor, key: Tensor, value: Tensor, dropout: float
-) -> Any:
+def _flash(bounds: Tensor, longest: int, inputs: Tensor, dropout: float) -> Tensor:
     """This kernel has no dropout on the attention weights."""
     from torch.nn.attention.varlen import varlen_attn
 
-    return varlen_attn(query, key, value, bounds, bounds, longest, longest)
+    query, key, value = (x.contiguous() for x in inputs.unbind(1))
+    mixed: Any = varlen_attn(query, key, value, bounds, bounds, longest, longest)
+    return mixed.flatten(1)
 
 
-def _by_runs(
-    runs: list[tuple[int, int]], query: Tensor, key: Tensor, value: Tensor, dropout: float
-) -> Tensor:
-    """`runs` is (length, count) of equal-length sequences."""
-    heads, size = query.shape[1:]
-    sizes = [length * count for length, count in runs]
-    # On short sequences the CPU's attention kernel is several times faster in float32.
-    by_run = (x.float().split(sizes) for x in (query, key, value))
-    outputs = []
-    with torch.autocast("cpu", enabled=False):
-        for (length, count), *parts in zip(runs, *by_run, strict=True):
-            q, k, v = (x.view(count, length, heads, size).transpose(1, 2) for x in parts)
-            mixed = nn.functional.scaled_dot_product_attention(q, k, v, dropout_p=dropout)
-            outputs.append(mixed.transpose(1, 2).reshape(count * length, heads, size))
-    return torch.cat(outputs)
+def _by_runs(runs: list[tuple[int, int]], inputs: Tensor, dropout: float) -> Tensor:
+    """`runs` is (length, count) of equal-length sequences.
+
+    On a CPU, plain float32 products take half the time of torch's fused attention at our lengths.
+    """
+    heads, size = inputs.shape[2:]
+    parts = inputs.float().split_with_sizes([length * count for length, count in runs])
+    outputs, unused = [], parts[0].new_empty(())
+    with torch.autocast("cpu", enabled=False) if inputs.dtype != torch.float32 else nullcontext():
+        for (length, count), part in zip(runs, parts, strict=True):
+            by_head = part.view(count, length, 3, heads, size).permute(2, 0, 3, 1, 4)
+            query, key, value = by_head.flatten(1, 2).unbind()
+            weights = torch.baddbmm(unused, query, key.mT, beta=0, alpha=size**-0.5).softmax(-1)
+            mixed = torch.bmm(
+                nn.functional.dropout(weights, dropout) if dropout else weights, value
+            )
+            by_piece = mixed.view(count, heads, length, size).transpose(1, 2)
+            outputs.append(by_piece.reshape(count * length, heads * size))
+    return torch.cat(outputs) if len(outputs) > 1 else outputs[0]

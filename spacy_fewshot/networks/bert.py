@@ -25,6 +25,11 @@ def is_bert(config: Config) -> bool:
     )
 
 
+class Linear(nn.Linear):
+    def reset_parameters(self) -> None:
+        """Random weights would take time and memory, only to be replaced."""
+
+
 def _table(rows: int, size: int) -> nn.Embedding:
     return nn.Embedding.from_pretrained(torch.empty(rows, size), freeze=False)
 
@@ -51,24 +56,29 @@ class SelfAttention(nn.Module):
     def __init__(self, config: Config) -> None:
         super().__init__()
         size, self.heads = config["hidden_size"], config["num_attention_heads"]
-        self.query, self.key, self.value = (nn.Linear(size, size) for _ in range(3))
+        self.query, self.key, self.value = (Linear(size, size) for _ in range(3))
         self.dropout = nn.Dropout(config["attention_probs_dropout_prob"])
+        # For serving, one layer that gives all three.
+        self.joined: nn.Module | None = None
 
     def forward(self, hidden: Tensor, attend: attention.Attend) -> Tensor:
-        maps = (self.query, self.key, self.value)
-        query, key, value = (x(hidden).view(len(hidden), self.heads, -1) for x in maps)
-        return attend(query, key, value, self.dropout.p * self.training).flatten(1)
+        if self.joined is None:
+            inputs = torch.cat([self.query(hidden), self.key(hidden), self.value(hidden)], 1)
+        else:
+            inputs = self.joined(hidden)
+        return attend(inputs.view(len(hidden), 3, self.heads, -1), self.dropout.p * self.training)
 
 
 class AddAndNorm(nn.Module):
     def __init__(self, inputs: int, config: Config) -> None:
         super().__init__()
-        self.dense = nn.Linear(inputs, config["hidden_size"])
+        self.dense = Linear(inputs, config["hidden_size"])
         self.LayerNorm = nn.LayerNorm(config["hidden_size"], config["layer_norm_eps"])
         self.dropout = nn.Dropout(config["hidden_dropout_prob"])
 
     def forward(self, inputs: Tensor, residual: Tensor) -> Tensor:
-        return self.LayerNorm(self.dropout(self.dense(inputs)) + residual)
+        change = self.dense(inputs)
+        return self.LayerNorm(residual + (self.dropout(change) if self.training else change))
 
 
 class Layer(nn.Module):
@@ -78,7 +88,7 @@ class Layer(nn.Module):
         self.attention = nn.ModuleDict(
             {"self": SelfAttention(config), "output": AddAndNorm(size, config)}
         )
-        self.intermediate = nn.ModuleDict({"dense": nn.Linear(size, wide)})
+        self.intermediate = nn.ModuleDict({"dense": Linear(size, wide)})
         self.output = AddAndNorm(wide, config)
 
     def forward(self, hidden: Tensor, attend: attention.Attend) -> Tensor:

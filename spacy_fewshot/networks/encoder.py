@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 import torch
@@ -17,14 +18,17 @@ from .layers import mixed_precision
 from .pieces import SHAPES, Pieces
 from .settings import Settings
 
-BATCH_PIECES = {"cpu": 2048, "cuda": 65536}
+BATCH_PIECES = {"cpu": 1024, "cuda": 65536}
+# Encoders with the same tokenizer share it.
+_pieces: WeakValueDictionary[str, Pieces] = WeakValueDictionary()
 
 
 class Encoder(nn.Module):
     def __init__(self, transformer: Any, tokenizer_json: str, settings: Settings) -> None:
         super().__init__()
         self.transformer = transformer
-        self.pieces = Pieces(tokenizer_json)
+        self.pieces = _pieces.get(tokenizer_json) or Pieces(tokenizer_json)
+        _pieces[self.pieces.json] = self.pieces
         self.settings = settings
         self.config = hugging_face.config_of(transformer)
         # Other architectures have their own words for these, which their config objects translate.
@@ -85,7 +89,7 @@ class Encoder(nn.Module):
                 f"A prompted text has {lengths.max()} word pieces and the encoder reads {limit}. "
                 "Use fewer or shorter label names, or prompt_protonet, which has no such limit."
             )
-        batch_of = (lengths.cumsum() - 1) // BATCH_PIECES.get(self.device.type, 2048)
+        batch_of = (lengths.cumsum() - 1) // BATCH_PIECES.get(self.device.type, BATCH_PIECES["cpu"])
         batches = np.split(lengths, np.flatnonzero(np.diff(batch_of)) + 1)
         pieces, bags, offsets = map(self._tensor, (inputs.pieces, inputs.bags, inputs.offsets))
         parts = pieces.split([int(batch.sum()) for batch in batches], dim=1)

@@ -1,46 +1,102 @@
-"""The fast path on a CPU: the same modules, with their linear layers in 8-bit integers.
+"""The one quantiser, and the fast path on a CPU: linear layers in 8-bit integers.
 
 Each token has its own scale and integer products are exact, so a text's result does not depend
 on what shares its batch.
 """
 
+from collections.abc import Callable, Sequence
 from functools import cache
+from weakref import WeakValueDictionary
 
 import torch
 from torch import Tensor, nn
 
+from .bert import SelfAttention
+from .compact import Compact
 from .layers import WordMap
+
+# Rows of bytes, each an integer plus 128, to their float32 product with a layer's weights.
+Product = Callable[[Tensor], Tensor]
+# Tensors, since turning a number into one takes as long as a short text's arithmetic.
+LARGEST, LEAST_SCALE = torch.tensor(127.0), torch.tensor(2.0**-100)
+OFFSET = torch.tensor(128, dtype=torch.uint8)
+
+
+def quantise(matrix: Tensor, scales: Tensor) -> Tensor:
+    """The integers which, times their row's scale, are nearest to the matrix."""
+    return (matrix / scales).round_().to(torch.int8)
+
+
+def row_scales(matrix: Tensor) -> Tensor:
+    """[rows, 1]: the scales that take each row's largest number to 127."""
+    return matrix.abs().amax(1, keepdim=True).div_(LARGEST).clamp_min_(LEAST_SCALE)
 
 
 @cache
 def available() -> bool:
-    """torch's integer product is fast only with these instructions. Other CPUs use float32."""
-    return bool(torch.cpu.get_capabilities().get("avx512_vnni"))
+    """Other processors use float32."""
+    return bool(torch.cpu.get_capabilities().get("avx2")) and torch.backends.mkldnn.is_available()
 
 
-def _quantise_rows(matrix: Tensor) -> tuple[Tensor, Tensor]:
-    scales = matrix.abs().amax(1, keepdim=True).clamp_(min=1e-12).div_(127)
-    return (matrix / scales).round_().to(torch.int8), scales
+def _onednn_product(weight: Tensor, scales: Tensor) -> Product:
+    packed = torch.ops.onednn.qlinear_prepack(weight, None)
+    zeros = torch.zeros(len(weight), dtype=torch.long)
+    # Taking the 128 away as a bias is quicker than oneDNN's own zero point.
+    bias = weight.sum(1, dtype=torch.int32) * (-128 * scales)
+    linear = torch.ops.onednn.qlinear_pointwise.default
+    return lambda rows: linear(
+        rows, 1.0, 0, packed, scales, zeros, bias, 1.0, 0, torch.float32, "none", [], ""
+    )
+
+
+def _product(linears: Sequence[nn.Linear]) -> Product:
+    weight = torch.cat([linear.weight for linear in linears])
+    # Without VNNI, neighbouring products are added in 16 bits. They cannot overflow if the two
+    # weights add up to 128 at most. All processors get these weights, and so agree.
+    pairs = weight[:, :-1:2] + weight[:, 1::2]
+    scales = torch.maximum(row_scales(weight), row_scales(pairs))
+    return _onednn_product(quantise(weight, scales), scales.flatten())
+
+
+# Read-only weights are prepared once for all the networks that hold them.
+_prepared: WeakValueDictionary[tuple[int, ...], "Int8Linear"] = WeakValueDictionary()
 
 
 class Int8Linear(nn.Module):
-    def __init__(self, linear: nn.Linear) -> None:
+    """Linear layers that read one input, with their outputs side by side."""
+
+    @torch.no_grad()
+    def __init__(self, *linears: nn.Linear) -> None:
         super().__init__()
-        weight, scales = _quantise_rows(linear.weight.detach())
-        self.weight, self.scales = weight.T, scales.T
-        self.bias = torch.zeros(()) if linear.bias is None else linear.bias.detach()
+        self.linears = linears
+        biases = [torch.zeros(x.out_features) if x.bias is None else x.bias for x in linears]
+        self.bias = torch.cat(biases)
+        key = tuple(id(x.weight.numbers) for x in linears if isinstance(x.weight, Compact))
+        twin = _prepared.get(key) if len(key) == len(linears) else None
+        self.product: Product = twin.product if twin else _product(linears)
+        if len(key) == len(linears):
+            _prepared[key] = self
+
+    def __reduce__(self) -> tuple[type, tuple[nn.Linear, ...]]:
+        return Int8Linear, self.linears  # packed weights can be neither copied nor pickled
 
     def forward(self, inputs: Tensor) -> Tensor:
-        rows, scales = _quantise_rows(inputs.flatten(0, -2))
-        outputs = torch._int_mm(rows, self.weight).float().mul_(scales)
-        torch.addcmul(self.bias, outputs, self.scales, out=outputs)
-        return outputs.view(*inputs.shape[:-1], outputs.shape[1])
+        if not inputs.numel():
+            return inputs.new_zeros(*inputs.shape[:-1], len(self.bias))
+        rows = inputs.flatten(0, -2)
+        scales = row_scales(rows)
+        outputs = self.product(quantise(rows, scales).view(torch.uint8).bitwise_xor_(OFFSET))
+        torch.addcmul(self.bias, outputs, scales, out=outputs)
+        return outputs if inputs.ndim == 2 else outputs.unflatten(0, inputs.shape[:-1])
 
 
-def quantise(network: nn.Module, transformer: nn.Module) -> None:
+def use_int8(network: nn.Module, transformer: nn.Module) -> None:
     """Swap the linear layers that run on every word, in place."""
     word_maps = [module for module in network.modules() if isinstance(module, WordMap)]
-    for parent in [*transformer.modules(), *word_maps] if available() else ():
+    for parent in [*transformer.modules(), *word_maps]:
+        if isinstance(parent, SelfAttention):
+            parent.joined = Int8Linear(parent.query, parent.key, parent.value)
+            continue
         for name, child in parent.named_children():
             if isinstance(child, nn.Linear):
                 setattr(parent, name, Int8Linear(child))
