@@ -209,6 +209,7 @@ def test_a_slip_in_an_export_is_skipped_and_named(load):
         ("a.conll", "a O\nb B-X\nc 0\n", "line 3: '0' is not a tag"),
         ("a.spacy", "not a DocBin", "not a DocBin"),
         ("a.jsonl", lines({"txt": "x", "spans": []}), r"line 1: .*keys \['txt', 'spans'\]"),
+        ("a.jsonl", lines({"text": "x", "label": {"X": {"x": [[0, 0]]}}}), "line 1: .*no layout"),
         ("a.jsonl", lines({"text": "x", "found": [[0, 1, "X"]]}), "line 1: .*keys .*'found'"),
         ("a.jsonl", lines({"text": "x", "spans": [[0, math.inf, "X"]]}), "1: inf is no offset"),
         ("a.jsonl", lines({"text": "x", "spans": [[0, 1, " "]]}), "line 1: ' ' is no label"),
@@ -409,6 +410,7 @@ def test_conllu_ranges_and_tags_in_misc(records):
     "content, want",
     [
         (columns("B I O B"), [("Ada King", "ENTITY"), ("Rome", "ENTITY")]),
+        ("0\tRome\tB-LOC\tQ220\n1\tfell\tO\n2\tlate\tO\n", [("Rome", "LOC")]),
         ("Ada B-First name\nleft O\nus O\n", [("Ada", "First name")]),
         ("# O\n#rome\tB-LOC\n \tO\nfell\tO\nin\tO\n", [("#rome", "LOC")]),
     ],

@@ -94,6 +94,17 @@ def test_xlsx_numbers_and_dates(tmp_path):
     assert row.values[1] == 9.5
 
 
+def test_the_sheet_with_the_table_is_read(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Exported in May"])
+    sheet = book.create_sheet("Stock")
+    for row in (["id", "text"], [1, "Red hat"]):
+        sheet.append(row)
+    book.save(tmp_path / "a.xlsx")
+    with pytest.warns(FewshotWarning, match="only the sheet 'Stock'"):
+        assert [row.cells for row in read_table(tmp_path / "a.xlsx").rows] == [["1", "Red hat"]]
+
+
 def test_rows_stream(save):
     path = save("id,text\n" + f"1,{'word ' * 200}\n" * 4000)
     tracemalloc.start()
@@ -117,6 +128,7 @@ def test_values_survive_a_cell(values):
         ("Ni\u0302mes", {"city": ["Nîmes"]}, [("Ni\u0302mes", "city")]),
         ("2.5 m, 5 kg", {"weight": [5]}, [("5", "weight")]),
         ("New York, York", {"a": ["York"], "b": ["New York"]}, [("New York", "b"), ("York", "a")]),
+        ("Red hat", [{"text": "Red", "label": "colour"}], [("Red", "colour")]),
         ("Red or Red", {"colour": ["Red", "Red"]}, [("Red", "colour")] * 2),
     ],
 )

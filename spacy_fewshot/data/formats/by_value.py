@@ -16,8 +16,8 @@ from .offsets import cuts_a_word
 from .rows import Rows, read_each
 
 Range = tuple[int, int]
-# Where a value is only a part of a code or a number: `XL|40`, `2.|5`, `2|.5`, `men'|s`.
-JOINED = re.compile(r"(?<=[A-Za-z\d])[A-Za-z\d]|(?<=\d[.,:])\d|(?<=\d)[.,:]\d|(?<=\w['’])\w")
+# Where a value is only a part of a name or a number: `Red|Bull`, `2.|5`, `2|.5`, `men'|s`.
+JOINED = re.compile(r"(?<=[a-z])[A-Z]|(?<=\d[.,:])\d|(?<=\d)[.,:]\d|(?<=\w['’])\w")
 # Spreadsheets and editors curl quotes as they are typed.
 QUOTES = {**dict.fromkeys("'‘’", "['‘’]"), **dict.fromkeys('"“”', '["“”]')}
 
@@ -75,19 +75,28 @@ def to_record(text: str, values: Iterable[tuple[str, str]], where: str) -> Recor
     )
 
 
-def _entities(row: dict[str, Any]) -> Any:
-    output = row.get("output")  # GLiNER2
-    return (output if isinstance(output, Mapping) and "entities" not in row else row).get(
-        "entities"
-    )
+def _is_quote(entity: Any) -> bool:
+    """An entity as in `{"text": "Red", "label": "colour"}`, which has no offsets."""
+    keys = set(entity) if isinstance(entity, Mapping) else set()
+    return {"text", "label"} <= keys and not any(start in keys for start, _ in spans.OFFSET_KEYS)
+
+
+def _entities(row: dict[str, Any]) -> list[tuple[Any, Any]] | None:
+    """Labels with their values, if the row gives its entities so."""
+    entities = row.get("entities")
+    if isinstance(entities, Mapping):
+        return list(entities.items())
+    if isinstance(entities, list) and entities and all(map(_is_quote, entities)):
+        return [(entity["label"], entity["text"]) for entity in entities]
+    return None
 
 
 def matches(row: dict[str, Any]) -> bool:
-    return spans.matches(row) and "spans" not in row and isinstance(_entities(row), Mapping)
+    return spans.matches(row) and "spans" not in row and _entities(row) is not None
 
 
 def _values(row: dict[str, Any], where: str) -> Iterator[tuple[str, str]]:
-    for label, given in _entities(row).items():
+    for label, given in _entities(row) or ():
         for value in given if isinstance(given, list | tuple | set) else [given]:
             if isinstance(value, str | int | float) and not isinstance(value, bool):
                 if value == value:  # pandas has NaN for an empty cell

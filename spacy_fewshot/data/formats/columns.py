@@ -61,7 +61,7 @@ def _tag_columns(columns: Sequence[Column]) -> list[int]:
 
 
 def _is_numbers(column: Column) -> bool:
-    return sum(bool(NUMBER.fullmatch(cell)) for cell in column) >= 0.95 * len(column)
+    return sum(bool(NUMBER.fullmatch(cell)) for cell in column) > 0.75 * len(column)
 
 
 def _is_id(column: Column) -> bool:

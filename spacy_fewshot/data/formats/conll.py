@@ -17,7 +17,7 @@ from .unread import UnknownLayout
 Line = tuple[int, list[str]]
 PIPED = re.compile(r"\S+\|(O|[BIESLU]-\S+)")
 # CoNLL-U's id of several words written as one, or of a word that is only implied.
-NO_WORD = re.compile(r"\d+[-.]\d+")
+NO_WORD = re.compile(r"\d+[-.][1-9]\d*")
 MISC = 9
 TAG_IN_MISC = re.compile(r"(?:^|\|)(?:(?i:name|ner?|entity)=)?(O|[BIESLU][-_][^|=]+)(?:\||$)")
 METADATA = re.compile(r"#\s*[\w.:-]+( id)?\s*=\s|# \w+=")
@@ -30,6 +30,15 @@ def _cells(line: str) -> list[str]:
     return [cell.strip() for cell in cells if cell.strip()]
 
 
+def _join_labels(lines: Sequence[Line]) -> None:
+    """Between spaces, a label such as `B-First name` spills into more cells."""
+    width = min((len(cells) for _, cells in lines if cells[1:] and cells[-1] == "O"), default=0)
+    for _, cells in lines:
+        spilt = 0 < width < len(cells) and not any(map(is_tag, cells[width:]))
+        if spilt and PREFIXED.fullmatch(cells[width - 1]) and not cells[0].startswith("#"):
+            cells[width - 1 :] = [" ".join(cells[width - 1 :])]
+
+
 def _lines(text: str) -> list[Line]:
     lines: list[Line] = []
     tabbed = 2 * text.count("\t") > text.strip().count("\n")
@@ -40,6 +49,8 @@ def _lines(text: str) -> list[Line]:
             lines.append((number, []))
         elif not (METADATA.match(line) or (tabbed and line.startswith("#") and "\t" not in line)):
             lines.append((number, [] if cells[:1] == ["-DOCSTART-"] else cells))
+    if not tabbed:
+        _join_labels(lines)
     misc = [cells for _, cells in lines if len(cells) > MISC and cells[0].isdigit()]
     if any(TAG_IN_MISC.search(cells[MISC]) for cells in misc):
         for cells in misc:
@@ -90,16 +101,8 @@ def _is_no_word(cells: Sequence[str], layout: Layout) -> bool:
     return len(cells) == layout.width - 1 and cells[0] == "O" and len(set(cells)) == 1
 
 
-def _with_whole_label(cells: list[str], layout: Layout) -> list[str]:
-    """A label with spaces, as in `B-First name`, spills into more cells."""
-    last = layout.width - 1
-    if len(cells) > layout.width and last in layout.tags and PREFIXED.fullmatch(cells[last]):
-        return [*cells[:last], " ".join(cells[last:])]
-    return cells
-
-
 def _sentence(path: Path, lines: Sequence[Line], layout: Layout) -> Record:
-    rows = [_with_whole_label(cells, layout) for _, cells in lines]
+    rows = [cells for _, cells in lines]
     for (number, _), cells in zip(lines, rows, strict=True):
         if fault := _fault(cells, layout):
             raise FewshotError(f"{path}, line {number}: {fault}")

@@ -13,9 +13,9 @@ from . import by_value, inline, label_studio, prodigy, spans, tokenised, unread
 from .files import Skips, numbered_lines
 from .rows import Rows, no_layout, read_each
 
-START = re.compile(r'[\s\[]*\{\s*"|\s*\[[\s\[]*"(?:[^"\\]|\\.)*"\s*,')
+START = re.compile(r'[\s\[]*\{\s*"|\s*\[[\s\[]*"(?:[^"\\]|\\.)*"\s*,\s*[{"]')
 BETWEEN_VALUES = re.compile(r"[\s\ufeff,]*")
-TEXT_KEYS = ("text", "data", "sentence", "content", "source_text", "full_text", "input")
+TEXT_KEYS = ("text", "data", "sentence", "content", "source_text", "full_text")
 # The keys under which a file may hold its list of rows.
 WRAPPERS = ("annotations", "examples", "data")
 Reader = Callable[[Rows, Skips], Iterable[Record]]

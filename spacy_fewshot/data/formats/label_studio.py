@@ -20,9 +20,13 @@ Answer = list[tuple[str, Span]]
 
 def _is_span(value: Any) -> bool:
     labelled = isinstance(value, dict) and any(
-        key.endswith(("labels", "taxonomy")) for key in value
+        str(key).endswith(("labels", "taxonomy")) for key in value
     )
     return labelled and "start" in value
+
+
+def _has_span(result: dict[str, Any]) -> bool:
+    return result.get("type") == "labels" or _is_span(result.get("value"))
 
 
 def _flat_spans(row: dict[str, Any]) -> list[Span]:
@@ -61,7 +65,7 @@ def _answers(row: dict[str, Any]) -> list[Answer]:
     notes = row.get("annotations") or row.get("completions") or []
     done = [note for note in notes if not (note.get("was_cancelled") or note.get("skipped"))]
     return [
-        [(r.get("to_name", "text"), r["value"]) for r in note["result"] if _is_span(r.get("value"))]
+        [(r.get("to_name", "text"), r["value"]) for r in note["result"] if _has_span(r)]
         for note in [note for note in done if note.get("ground_truth")] or done
     ]
 

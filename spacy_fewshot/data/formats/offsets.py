@@ -54,7 +54,7 @@ def _fits(text: str, mark: Mark, quote: str | None) -> bool:
     if quote is not None:
         return covered.split() == quote.replace("\\n", "\n").split() or covered == quote
     within = mark.start >= 0 and mark.end <= len(text)
-    return within and covered == covered.strip() and whole_words(text, *mark[:2]) == mark[:2]
+    return within and covered == covered.strip() and not any(cuts_a_word(text, x) for x in mark[:2])
 
 
 def settle(text: str, marks: Sequence[Quoted]) -> list[Mark]:
@@ -78,6 +78,7 @@ def misquote(text: str, mark: Mark, quote: str | None) -> str | None:
     covered = text[mark.start : mark.end]
     if quote is None or _fits(text, mark, quote):
         return None
+    # Label Studio has widened spans to whole words and kept the quote of what was selected.
     at = covered.find(quote)
     widened = at >= 0 and whole_words(covered, at, at + len(quote)) == (0, len(covered))
     if widened and _fits(text, mark, None):

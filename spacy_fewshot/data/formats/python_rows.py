@@ -2,18 +2,20 @@
 
 import ast
 import re
+import textwrap
 from pathlib import Path
 
 from .rows import Rows
 from .unread import TO_JSONL, refuse
 
 RECORD = re.compile(r"""\{\s*(['"])(entities|spans|text|tokens)\1\s*:""")
+OFFSETS = re.compile(r"""\{\s*(['"])entities\1\s*:\s*\[\s*[(\[]\d+\s*,""")
 ASSIGNED_LIST = re.compile(r"""\s*\w+\s*=\s*\[\s*[("']""")
 MAX_CHARACTERS = 10_000_000
 
 
 def looks_like(text: str) -> bool:
-    return bool(ASSIGNED_LIST.match(text) or ("](" not in text and RECORD.search(text)))
+    return bool(ASSIGNED_LIST.match(text) or (OFFSETS if "](" in text else RECORD).search(text))
 
 
 def rows(path: Path, text: str) -> Rows:
@@ -22,7 +24,7 @@ def rows(path: Path, text: str) -> Rows:
         refuse(path, f"Python source of over {MAX_CHARACTERS:,} characters", TO_JSONL)
     found: Rows = []
     try:
-        for statement in ast.parse(text.rstrip()).body:
+        for statement in ast.parse(textwrap.dedent(text).rstrip()).body:
             value = getattr(statement, "value", None)
             if not isinstance(value, ast.List | ast.Tuple | ast.Dict):
                 continue

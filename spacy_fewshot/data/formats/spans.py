@@ -94,7 +94,8 @@ def read(rows: Rows, skips: Skips) -> list[Record]:
         if isinstance(groups := row.get("spans"), Mapping) and "sc" in groups:  # `doc.spans`
             key, spans = "spans", [*spans, *groups["sc"]]
         others = (value for name, value in row.items() if name not in UNANNOTATED_KEYS)
-        if key is None and any(map(has_items, others)):
+        unread = any(isinstance(row.get(name), Mapping | str) and row[name] for name in SPAN_KEYS)
+        if key is None and (unread or any(map(has_items, others))):
             raise FewshotError(no_layout(row, where))
         # Doccano exports a document that nobody opened just as one without entities.
         unopened = "id" in row and key != "spans" and not (spans or row.get("annotation_approver"))

@@ -91,6 +91,10 @@ def _csv_rows(path: Path, **dialect: Any) -> Iterator[Row]:
         ) from error
 
 
+def _xlsx_rows(path: Path, column: str) -> Iterator[Row]:
+    return (Row(number, number, *row) for number, row in sheet_rows(path, column))
+
+
 def _sample(rows: Iterator[Row]) -> list[Row]:
     filled = (row for row in rows if _reach(row))
     return [r for r in islice(filled, SAMPLE_ROWS) if not DECLARED_DELIMITER.fullmatch(_line(r))]
@@ -190,10 +194,10 @@ def _table(path: Path, read: Callable[[], Iterator[Row]], delimiter: str, column
 
 
 def read_table(path: Path, text_column: str | None = None) -> Table:
-    """The first sheet of an xlsx, or a delimited file. `text_column` helps to find the header."""
+    """An xlsx or a delimited file. `text_column` helps to find the sheet and the header."""
     path, column = Path(path), text_column or "text"
     if suffix(path) == ".xlsx":
-        return _table(path, lambda: (Row(n, n, *row) for n, row in sheet_rows(path)), ",", column)
+        return _table(path, partial(_xlsx_rows, path, column), ",", column)
     try:
         dialect = _dialect(path, column)
         delimiter = dialect["delimiter"]

@@ -48,7 +48,7 @@ def _holds(value: Any, kind: type) -> bool:
 
 
 def _words_key(row: dict[str, Any]) -> str | None:
-    return next((key for key in WORD_KEYS if _holds(row.get(key), str)), None)
+    return next((key for key in WORD_KEYS if _holds(row.get(key), str) or row.get(key) == []), None)
 
 
 def _tags_key(row: dict[str, Any]) -> str | None:
@@ -67,7 +67,7 @@ def matches(row: dict[str, Any]) -> bool:
     if words is None or tags is None:
         return "support" in row and "query" in row
     # Beside a text, spans count its characters. GLiNER's and our own count words in any case.
-    counts_words = words == "tokenized_text" or (words, tags) == ("words", "ents")
+    counts_words = words == "tokenized_text" or tags == "ner" or (words, tags) == ("words", "ents")
     has_tags = bool(row[tags]) and not spans.has_items(row[tags])
     return counts_words or has_tags or not spans.matches(row)
 

@@ -7,11 +7,13 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from ...errors import FewshotError, FewshotWarning
 
+SAMPLE_ROWS = 20
 FIXED_DIGITS = re.compile(r"(0+)(?:\.(0+))?(%?)")
 ESCAPED_CONTROL = re.compile(r"_x(00[01][0-9A-F])_")
 DAMAGE = (OSError, EOFError, LookupError, SyntaxError, ValueError, zipfile.BadZipFile, zlib.error)
@@ -41,8 +43,15 @@ def _cell(cell: Any) -> tuple[str, Any]:
     return str(value), value
 
 
-def sheet_rows(path: Path) -> Iterator[tuple[int, tuple[list[str], list[Any]]]]:
-    """The numbered rows of the first visible sheet that has any. A formula gives its result."""
+def _likeness(sheet: Any, column: str) -> tuple[bool, int]:
+    """How like the table a sheet starts: whether it names the column, and has rows and columns."""
+    rows = [[x for x in row if x is not None] for row in islice(sheet.values, SAMPLE_ROWS)]
+    named = any(str(x).strip().casefold() == column.casefold() for row in rows for x in row)
+    return named, min(sum(len(row) > 1 for row in rows), 3)
+
+
+def sheet_rows(path: Path, column: str) -> Iterator[tuple[int, tuple[list[str], list[Any]]]]:
+    """The numbered rows of the first visible sheet with a table. A formula gives its result."""
     import openpyxl
 
     try:
@@ -51,6 +60,7 @@ def sheet_rows(path: Path) -> Iterator[tuple[int, tuple[list[str], list[Any]]]]:
                 sheet.reset_dimensions()  # some programs record a wrong size
             visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
             filled = [sheet for sheet in visible if any(map(any, sheet.values))]
+            filled.sort(key=lambda sheet: _likeness(sheet, column), reverse=True)
             if others := [sheet.title for sheet in filled[1:]]:
                 message = f"{path}: only the sheet {filled[0].title!r} is read, and not {others}."
                 warnings.warn(message, FewshotWarning, stacklevel=1)
