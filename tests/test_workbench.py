@@ -15,6 +15,7 @@ from commands import cli, ruler, tag
 from conftest import EXAMPLES, ROOT, TEXTS, build, ents
 from spacy.tokens import Doc, DocBin, Span
 
+from spacy_fewshot.pipeline import unlabelled
 from spacy_fewshot.pipeline.sources import read_docs
 from spacy_fewshot.workbench import rendering, tagging
 
@@ -152,6 +153,17 @@ def test_build_then_teach_more(cli):
     found = ents(spacy.load("m")("In Oslo she had nausea on metformin."))
     assert {("Oslo", "CITY"), ("metformin", "DRUG")} <= set(found)
     assert "ibuprofen" not in Path("m/prompt_protonet/examples.json").read_text()
+
+
+@pytest.mark.slow
+def test_build_takes_unlabelled_text_from_a_table(cli, monkeypatch):
+    given = []
+    monkeypatch.setattr(unlabelled, "sample", lambda texts, *_: given.extend(texts) or ())
+    Path("in.csv").write_text("id,title\n1,Wibblewob took a pill.\n")
+    Path("ex.jsonl").write_text('{"text": "Red hat", "entities": {"colour": ["Red"]}}')
+    command = "build ex.jsonl -o m --tune-steps 0 --unlabelled in.csv --text-column title"
+    cli(*command.split())
+    assert given == ["Wibblewob took a pill."]
 
 
 @pytest.mark.parametrize("command", ["build ex.txt -o m", "tag ex.txt", "evaluate ex.txt"])

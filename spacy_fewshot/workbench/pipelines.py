@@ -16,6 +16,7 @@ from ..pipeline.base import FewshotPipe
 from ..pipeline.sources import Examples, read_examples
 from .saving import check_destination as check_destination
 from .saving import save as save
+from .tagging import read_texts
 
 TAGGERS = ("prompt_protonet", "proml_tagger")
 
@@ -95,6 +96,8 @@ def build(
     assert isinstance(pipe, FewshotPipe)
     if examples is not None and text_column is not None:
         examples = read_examples(examples, nlp.make_doc, labels, text_column)
+    if isinstance(unlabelled, str | Path) and text_column is not None:
+        unlabelled = (row["text"] for row in read_texts([unlabelled], None, text_column))
     pipe.add_examples(examples, labels=labels, terms=terms, partial=partial, unlabelled=unlabelled)
     return nlp
 

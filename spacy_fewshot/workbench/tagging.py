@@ -11,12 +11,13 @@ from pathlib import Path
 from spacy.language import Language
 from spacy.tokens import Doc
 
+from ..data.formats import JSON_SUFFIXES
 from ..data.formats.files import decode_lines, stream_lines, suffix
 from ..data.formats.tables import TABLE_SUFFIXES, read_table
 from ..errors import FewshotError
 from ..outputs import STDIN
 from .rows import Layout, Origin, Row, SourcedRow, Tagged
-from .text_files import JSON_SUFFIXES, text_files
+from .text_files import text_files
 from .workers import tag_in_workers
 
 MAX_TEXT_CHARACTERS = 20_000_000

@@ -8,15 +8,15 @@ from pathlib import Path
 
 from .. import outputs
 from ..data.corpus import open_bytes
+from ..data.formats import COLUMN_SUFFIXES, JSON_SUFFIXES
 from ..data.formats.files import listing, reading, suffix
 from ..data.formats.tables import TABLE_SUFFIXES
 from ..errors import FewshotError, FewshotWarning
 
-JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 TEXT_SUFFIXES = {".txt", ".text", ".md", ".log"}
 # These may well be UTF-8, and yet their lines are not texts.
 MARKUP_SUFFIXES = {".pdf", ".rtf", ".html", ".htm", ".xhtml", ".xml", ".svg", ".ipynb", ".ann"}
-MARKUP_SUFFIXES |= {".conll", ".conllu", ".iob", ".iob2", ".bio", ".doc", ".docx", ".xls", ".ods"}
+MARKUP_SUFFIXES |= {".doc", ".docx", ".xls", ".ods", *COLUMN_SUFFIXES}
 SAMPLE_BYTES = 2**16
 LISTED = 100
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ...errors import FewshotError
+from ...outputs import is_output
 from ..labels import Labels
 from ..records import Record
 from . import brat, conll, inline, json_rows, python_rows, spreadsheets, unread
@@ -31,6 +32,8 @@ def find_files(path: Path) -> list[Path]:
     for file in sorted(path.rglob("*")):
         relative = file.relative_to(path)
         if not file.is_file() or any(part.startswith((".", "~$")) for part in relative.parts):
+            continue
+        if is_output(file, path):
             continue
         if suffix(file) not in KNOWN_SUFFIXES:
             skips.add("files of no known format", str(relative))
