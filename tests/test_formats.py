@@ -411,6 +411,7 @@ def test_conllu_ranges_and_tags_in_misc(records):
     [
         (columns("B I O B"), [("Ada King", "ENTITY"), ("Rome", "ENTITY")]),
         ("0\tRome\tB-LOC\tQ220\n1\tfell\tO\n2\tlate\tO\n", [("Rome", "LOC")]),
+        (columns("b-per i-per O b-loc"), [("Ada King", "per"), ("Rome", "loc")]),
         ("Ada B-First name\nleft O\nus O\n", [("Ada", "First name")]),
         ("# O\n#rome\tB-LOC\n \tO\nfell\tO\nin\tO\n", [("#rome", "LOC")]),
     ],

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from .types import Mention
 
-PREFIXED = re.compile(r"([BIESLUM])[-_](.+)")
+PREFIXED = re.compile(r"([BIESLUM]|[bi](?=-))[-_](.+)")
 SUFFIXED = re.compile(r"(.+)[-_]([BIESLU])")
 BARE = frozenset("BIESLUM")
 # The label of mentions whose tags are a bare B and I.
@@ -43,6 +43,7 @@ def tags_to_mentions(tags: Sequence[str]) -> tuple[Mention, ...]:
             is_open = False
             continue
         prefix, label = match.groups() if (match := PREFIXED.fullmatch(tag)) else ("I", tag)
+        prefix = prefix.upper()
         if is_open and prefix in "IMEL" and mentions[-1].label == label:
             mentions[-1] = mentions[-1]._replace(end=i + 1)
         else:

@@ -60,7 +60,7 @@ def _read(
     if kind in JSON_SUFFIXES or json_rows.looks_like(text):
         return json_rows.to_records(json_rows.rows(path, text, skips), skips, text_column)
     unread.check_text(path, text)
-    if kind in COLUMN_SUFFIXES or conll.looks_like(text):
+    if kind in COLUMN_SUFFIXES or conll.looks_like(text, 1 if kind == ".tsv" else 2):
         return conll.read(path, text, skips)
     if kind == ".tsv":
         return spreadsheets.read(path, skips, labels, text_column)

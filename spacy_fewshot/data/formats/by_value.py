@@ -42,7 +42,8 @@ def places(text: str, value: str, any_case: bool = True) -> list[Range]:
 
 def to_record(text: str, values: Iterable[tuple[str, str]], where: str) -> Record:
     """From (label, value) pairs. A value with several likely places becomes alternatives."""
-    marks, alternatives, unknown = set(), [], set()
+    marks: set[Mark] = set()
+    alternatives, unknown = [], set()
     # The length of the longest value that may cover each character.
     taken = [0] * len(text)
     counts = Counter((label, " ".join(value.split())) for label, value in values if value.strip())

@@ -73,11 +73,11 @@ def _is_header(cells: Sequence[str]) -> bool:
     )
 
 
-def looks_like(text: str) -> bool:
+def looks_like(text: str, least_rows: int) -> bool:
     lines = _lines(text[:SAMPLE_CHARACTERS])
     rows = [cells for _, cells in lines if cells]
     marked = sum("](" in " ".join(cells) for cells in rows if not cells[0].startswith("#"))
-    return len(rows) > 1 and 20 * marked < len(rows) and _layout(lines) is not None
+    return len(rows) >= least_rows and 20 * marked < len(rows) and _layout(lines) is not None
 
 
 def _fault(cells: Sequence[str], layout: Layout) -> str | None:

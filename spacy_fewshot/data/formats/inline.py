@@ -16,14 +16,14 @@ LABEL = re.compile(r"\(((?:[^()\n]|\([^()\n]*\))*)\)")
 DETACHED_LABEL = re.compile(r"\s+\([A-Z][A-Z_]+\)")
 # What a Markdown link has in the place of a label: an address, a path, an anchor or a file.
 LINK = re.compile(
-    r"://|^\s*(?:[#</]\S|\.\.?/|www\.|(?:mailto|tel|sms|data|file|doi):)|\w@\w|\w[#?]\w|/$"
+    r"://|^\s*(?:[#</?]\S|\.\.?/|www\.|(?:mailto|tel|sms|data|file|doi):)|\w@\w|\w[#?]\w|/$"
     r"|\S\s+\".*\"$|\w\.(?i:md|html?|php|aspx?|pdf|txt|rst|docx?|xlsx?|pptx?|csv|json|ya?ml|xml|py"
     r"|ipynb|png|jpe?g|gif|svg|webp|mp[34]|zip)\b|\w\.(?:com|org|net|gov|edu|io)(?:/|$)|/.*\.\w+$"
 )
 # What lines of other layouts have and sentences seldom do: markup, tags, lists and columns.
 NOT_PROSE = re.compile(
     r"[\t<>{}\[\]|_=#@*\\]|\w/[A-Z]+\b|\b[BI]-[A-Z]|[^\d\s][,;]\S|\S[,;][^\d\s]|^- |^\w+:( |$)"
-    r"|^\S+( [A-Z\d]\S*)?$(?<![.!?。])|\([A-Z]{3,}\)"
+    r"|^[^\s\u0e00-\uffff]+$(?<![.!?])|^\S+ [A-Z\d]\S*$(?<![.!?])|\([A-Z]{3,}\)"
 )
 
 

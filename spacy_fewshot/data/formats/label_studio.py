@@ -12,7 +12,7 @@ from .files import Skips
 from .rows import Rows, agreement, read_each
 
 FLAT_KEYS = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"}
-ADDRESS = re.compile(r"(\w+://|/data/)\S+")
+ADDRESS = re.compile(r"(\w+://|www\.|/data/|[\w.-]+\.[a-z]{2,}/)\S+")
 Span = dict[str, Any]
 # One annotation: its spans, each with the name under which its text was shown.
 Answer = list[tuple[str, Span]]
@@ -80,7 +80,8 @@ def _fields(row: dict[str, Any]) -> dict[str, str]:
 
 def _by_field(answer: Answer, fields: dict[str, str], where: str) -> dict[str, list[Span]]:
     """An export does not say which field was shown: take the one that holds the quoted words."""
-    by_name, by_field = defaultdict(list), defaultdict(list)
+    by_name: dict[str, list[Span]] = defaultdict(list)
+    by_field: dict[str, list[Span]] = defaultdict(list)
     for name, span in answer:
         by_name[name].append(span)
     for name, values in by_name.items():

@@ -28,7 +28,7 @@ def rows(path: Path, text: str) -> Rows:
             value = getattr(statement, "value", None)
             if not isinstance(value, ast.List | ast.Tuple | ast.Dict):
                 continue
-            items = [value] if isinstance(value, ast.Dict) else value.elts
+            items: list[ast.expr] = [value] if isinstance(value, ast.Dict) else value.elts
             if len(items) == 2 and [type(item) for item in items] == [ast.Constant, ast.Dict]:
                 items = [value]
             # A list of plain strings is labels or raw texts, unless it has inline marks.

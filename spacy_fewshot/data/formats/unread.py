@@ -25,7 +25,7 @@ BY_TEXT = {
         "Export as CoNLL 2002 instead.",
     ),
     r"^nlu:\s*$|^ *- intent:.*\s+examples:": ("Rasa's NLU data in YAML", FROM_RASA),
-    r"^##\s*intent:": ("Rasa's NLU data in Markdown", FROM_RASA),
+    r"^## *(intent|synonym|lookup|regex):": ("Rasa's NLU data in Markdown", FROM_RASA),
     r"\A\s*(\d+)\|t\|.*\s+\1\|a\|": ("PubTator", "Convert it to brat or CoNLL."),
     r"\A\s*<\?xml|<ENAMEX ": ("XML", "Export as CoNLL or JSONL instead."),
     r"<START:\S+> .* <END>": ("OpenNLP's training format", TO_INLINE),
