@@ -20,9 +20,9 @@ VISIBLE = regex.compile(r"[^\s\p{Cf}\p{Cc}]")
 CLOSE = r"""[\p{Pe}\p{Pf}"']*"""
 # Each pattern ends where the next part starts.
 BLANK_LINE = regex.compile(r"\n[^\S\n]*\n\s*|[\f\u2029]\s*")
-# Not after an initial, a title, "e.g.", a clause's number or a word in capitals.
+# Not after an initial, a title, "e.g.", a day's or clause's number, or a word in capitals.
 SENTENCE_END = regex.compile(
-    r"(?:\.(?<!(?:\b\p{Lu}\p{Ll}{0,3}|\p{Lu}|\b\p{L}|\b(?:vs|al|cf)|(?:^|\n|\. ) ?[\d.]{1,6})\.)"
+    r"(?:\.(?<!(?:\b\p{Lu}\p{Ll}{0,3}|\p{Lu}|\b\p{L}|\b(?:vs|al|cf|\d\d?)|(?:^|\n|\. ) ?[\d.]{1,6})\.)"
     rf"""|[!?؟।]){CLOSE}(?:\s+(?=[\p{{Ps}}\p{{Pi}}"'¿¡]?[\p{{Lu}}\p{{Lo}}])|\s*\n\s*(?=[\d(]))"""
     rf"|[。！？]+{CLOSE}\s*"
 )
@@ -53,16 +53,19 @@ def _cut(text: str, end: regex.Pattern) -> list[str]:
     return [text[first:last] for first, last in pairwise(edges) if first < last]
 
 
-def _packed(parts: Iterable[str], most: int) -> Iterator[str]:
-    """Neighbours joined, while they fit in `most` or the first is only a heading."""
-    pack, size = "", 0
+def _packed(parts: Iterable[str], most: int) -> list[str]:
+    """Neighbours joined while they fit in `most`. A heading or a few last words are not alone."""
+    packs: list[list[str]] = []
+    size = 0
     for part in parts:
-        if size >= HEADING and size + _size(part) > most:
-            yield pack
-            pack, size = "", 0
-        pack, size = pack + part, size + _size(part)
-    if pack:
-        yield pack
+        if not packs or (size >= HEADING and size + _size(part) > most):
+            packs.append([])
+            size = 0
+        packs[-1].append(part)
+        size += _size(part)
+    if len(packs) > 1 and size < HEADING / 2:
+        packs[-2:] = [packs[-2] + packs[-1]]
+    return ["".join(pack) for pack in packs]
 
 
 def _shortened(text: str, ends: Sequence[regex.Pattern]) -> Iterable[str]:
@@ -85,30 +88,27 @@ def split_passages(text: str) -> list[str]:
 
 
 def is_wrapped(lines: Sequence[str]) -> bool:
-    """Whether lines are prose that was broken at a margin, and not one text each.
+    """Whether a file's lines are prose that was broken at a margin, and not one text each.
 
     Many lines then reach the margin in mid-sentence, and the next one goes on in lower case. Lists
     and logs may do that too, but their lines are of any length, or they have no full stops. In a
     script without capitals, only a line that all but touches the margin counts.
     """
-    sizes = [_size(line.rstrip()) for line in lines]
-    margin = sorted(sizes)[len(sizes) * 9 // 10]
-    full = [i for i, size in enumerate(sizes[:-1]) if size >= 0.75 * margin]
-    broken = [i for i in full if not STOP.search(lines[i])]
+    sizes = sorted(_size(line.rstrip()) for line in lines if line)
+    margin = sizes[len(sizes) * 9 // 10]
+    pairs = [(line.rstrip(), after) for line, after in pairwise(lines) if line and after]
+    full = [(line, after) for line, after in pairs if _size(line) >= 0.75 * margin]
+    broken = [(line, after) for line, after in full if not STOP.search(line)]
     running_on = sum(
-        bool(
-            RUNS_ON.match(lines[i + 1])
-            or sizes[i] >= 0.94 * margin
-            and CASELESS.match(lines[i + 1])
-        )
-        for i in broken
+        bool(RUNS_ON.match(after) or (_size(line) >= 0.94 * margin and CASELESS.match(after)))
+        for line, after in broken
     )
     stops = sum(bool(STOP.search(line) or SENTENCE_END.search(line)) for line in lines)
     return (
         30 <= margin <= 250
-        and len(broken) >= 0.6 * len(full)
-        and running_on >= max(0.4 * len(broken), 0.2 * len(lines))
-        and stops >= 0.1 * len(lines)
+        and len(broken) >= 0.5 * len(full)
+        and running_on >= max(0.4 * len(broken), 0.2 * len(pairs), 1)
+        and stops >= 0.1 * len(sizes)
     )
 
 
@@ -139,7 +139,7 @@ def _unwrapped(rows: Iterable[Any]) -> Iterator[Passage]:
     """Each row's text, or the whole text of a hard-wrapped file."""
     for file, lines in groupby(rows, _text_file):
         while block := list(islice(lines, JOINED_LINES if file else 1)):  # noqa: B031
-            if file and is_wrapped([row["text"] for row in block[:JUDGED_LINES]]):
+            if file and is_wrapped(_joined(block[:JUDGED_LINES]).split("\n")):
                 yield Passage(_joined(block), file)
             else:
                 yield from (Passage(row["text"], _where(row)) for row in block)

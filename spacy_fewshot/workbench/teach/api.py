@@ -172,7 +172,7 @@ class Api:
         first, last = words.covering(start, end)
         if not 0 < last - first <= WIDEST:
             raise FewshotError(f"An entity has from 1 to {WIDEST} words.")
-        scores = guesser.method.span_scores(state, words.sentence, first, last).tolist()
+        scores = guesser.pipe.method.span_scores(state, words.sentence, first, last).tolist()
         best = max(range(len(scores)), key=scores.__getitem__)
         marked = first_words([s for s in reversed(task.support) if s.mentions], EXPLAINED_WORDS)
         place = Place(words.sentence, first, last)

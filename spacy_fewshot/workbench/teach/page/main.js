@@ -12,6 +12,7 @@ const tab = { passage: null, label: null, query: "", done: [], ...JSON.parse(ses
 let overview = { labels: [], answers: [], renamed: [] };
 let shownAnswers = 30;
 let busy = false;
+let updates = 0;
 
 const editor = new Editor(() => {
   const { passage, label, query } = editor;
@@ -40,14 +41,23 @@ async function attempt(action) {
   }
 }
 
+// As `attempt`, for what may change the card.
+async function update(action) {
+  $("card").ariaBusy = String(++updates > 0);
+  await attempt(action);
+  $("card").ariaBusy = String(--updates > 0);
+}
+
 // One change at a time, so a key that bounces cannot answer a passage that nobody has seen.
 const change = (action) => async (...given) => {
   if (busy) return;
   busy = true;
   panels.notify("");
-  await attempt(() => action(...given));
-  busy = false;
-  attempt(refresh);
+  await update(async () => {
+    await attempt(() => action(...given));
+    busy = false;
+    await refresh();
+  });
 };
 
 async function refresh() {
@@ -64,19 +74,23 @@ async function refresh() {
   if ($("try").value) attempt(tryText);
 }
 
+const currentName = (label) => new Map(overview.renamed).get(label) ?? label;
+const withCurrentLabels = (spans) =>
+  spans
+    .map((span) => ({ ...span, label: currentName(span.label) }))
+    .filter((span) => overview.labels.includes(span.label));
+
 function takeLabels() {
   const { labels } = overview;
-  const renamed = new Map(overview.renamed);
-  const current = (label) => renamed.get(label) ?? label;
-  editor.labels = labels;
-  if (editor.passage) {
-    const spans = editor.passage.spans.map((span) => ({ ...span, label: current(span.label) }));
-    editor.passage.spans = spans.filter((span) => labels.includes(span.label));
-    attempt(guess);
-  }
-  editor.chosen = null;
-  setLabel(labels.includes(current(editor.label)) ? current(editor.label) : (labels[0] ?? null));
-  if (editor.passage) editor.draw();
+  const { passage } = editor;
+  const label = currentName(editor.label);
+  Object.assign(editor, { labels, chosen: null });
+  setLabel(labels.includes(label) ? label : (labels[0] ?? null));
+  if (!passage) return;
+  for (const key of ["spans", "guesses"]) passage[key] = withCurrentLabels(passage[key]);
+  for (const key of ["checked", "guessed"]) passage[key] = passage[key].map(currentName);
+  editor.draw();
+  update(guess);
 }
 
 function setLabel(label) {
@@ -91,11 +105,11 @@ function pickLabel(label) {
 }
 
 function open(passage, matches = null) {
-  editor.open(passage);
+  editor.open(passage && { ...passage, spans: withCurrentLabels(passage.spans), left: false });
   const note = passage?.saved ? "Answered before" : matches ? `Matches left: ${matches}` : "";
   $("where").textContent = [note, passage?.where].filter(Boolean).join(" · ");
   panels.drawAnswers({ answered: 0, ...overview }, passage?.text, reopen);
-  if (passage) attempt(guess);
+  if (passage) update(guess);
 }
 
 // A passage arrives at once, with older guesses. These are of a model that has read every answer,
@@ -104,6 +118,7 @@ async function guess() {
   const { passage } = editor;
   const { spans, labels } = await call("guess", { text: passage.text });
   if (passage !== editor.passage) return;
+  if (!labels.every((label) => editor.labels.includes(label))) return; // asked again once known
   const settled = (span) => passage.checked.includes(span.label);
   const isSettled = (span) => settled(span) || (passage.edited && passage.guessed.includes(span.label));
   const kept = passage.spans.filter((span) => isSettled(span) || span.score === undefined);
@@ -115,7 +130,6 @@ async function guess() {
   const same = (span) => span.start === editor.chosen?.start && span.end === editor.chosen?.end;
   editor.chosen = passage.spans.find(same) ?? null;
   editor.draw();
-  $("passage").dataset.guessed = "";
 }
 
 async function next() {
@@ -126,7 +140,6 @@ async function next() {
     if (editor.passage && !editor.passage.left) return editor.draw();
     return next();
   }
-  delete $("passage").dataset.guessed;
   open(passage, matches);
 }
 
@@ -137,6 +150,7 @@ const accept = change(async () => {
   const { text, spans, guesses, saved } = passage;
   const reply = await call("answer", { text, spans, guesses, saved, labels });
   if (reply.conflict) {
+    await refresh();
     const isNew = (span) => !spans.some((own) => ["start", "end", "label"].every((key) => own[key] === span[key]));
     open({ ...passage, spans: [...spans, ...reply.saved.filter(isNew)], saved: reply.saved, checked: labels });
     return panels.notify("Another tab answered this passage. Both sets of marks are shown: check them, and accept again.");
@@ -163,11 +177,12 @@ const undo = change(async () => {
   const { accepted, ...passage } = last;
   const { saved } = await call("undo", { text: passage.text, accepted, leaving: editor.passage?.text ?? "" });
   open({ ...passage, saved, edited: true });
-  takeLabels();
 });
 
 const reopen = change(async (text) => {
-  open(await call("reopen", { text, leaving: editor.passage?.text ?? "" }));
+  const passage = await call("reopen", { text, leaving: editor.passage?.text ?? "" });
+  await refresh();
+  open(passage);
   $("passage").focus();
 });
 
@@ -279,14 +294,12 @@ document.addEventListener("keydown", (event) => {
   if (!event.repeat || key.startsWith("arrow")) action(event);
 });
 
-await attempt(async () => {
+await update(async () => {
   Object.assign(editor, { label: tab.label, query: ($("search").value = tab.query) });
   await refresh();
   takeLabels();
-  if (tab.passage && !tab.passage.left) {
-    open(tab.passage);
-    takeLabels();
-  } else await next();
+  if (tab.passage && !tab.passage.left) open(tab.passage);
+  else await next();
   $(editor.labels.length ? "passage" : "new-label").focus();
 });
 setInterval(() => busy || attempt(refresh), POLL_MS);
