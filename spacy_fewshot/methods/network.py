@@ -82,10 +82,10 @@ def for_inference(base: Network, tuned: Mapping[str, Tensor]) -> Network:
     network.load_state_dict(tuned, strict=False, assign=True)
     if network.device.type == "cpu" and int8.available():
         int8.use_int8(network, network.encoder.transformer)
-    else:
-        for layer in network.modules():
-            if isinstance(layer, nn.Linear) and isinstance(layer.weight, Compact):
-                layer.weight = nn.Parameter(expanded(layer.weight), False)
+    words = network.encoder.transformer.get_input_embeddings()
+    for layer in network.modules():
+        if layer is not words and isinstance(getattr(layer, "weight", None), Compact):
+            layer.weight = nn.Parameter(expanded(layer.weight), False)
     if not tuned:
         _untuned[base] = network
     return network

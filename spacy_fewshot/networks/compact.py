@@ -1,19 +1,17 @@
 """Weights that stay in memory as they were stored, in one or two bytes a number."""
 
 from contextlib import nullcontext
-from types import EllipsisType
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-aten = torch.ops.aten
-
 
 class Compact(Tensor):
     """A read-only float32 matrix, held as `numbers` times each row's `scales`, if it has any.
 
-    An operation expands it for as long as it runs. A deep copy is an ordinary tensor.
+    An operation expands it for as long as it runs. A deep copy is an ordinary tensor. The first
+    such operation costs torch half a second of imports, so serving calls `expanded` instead.
     """
 
     numbers: Tensor
@@ -27,9 +25,12 @@ class Compact(Tensor):
     def __init__(self, numbers: Tensor, scales: Tensor | None) -> None:
         self.numbers, self.scales = numbers, scales
 
-    def rows(self, index: Tensor | EllipsisType) -> Tensor:
+    def rows(self, index: Tensor | slice = slice(None)) -> Tensor:
         values = self.numbers[index].float()
         return values if self.scales is None else values.mul_(self.scales[index])
+
+    def detach(self) -> "Compact":
+        return Compact(self.numbers, self.scales)
 
     @property
     def data(self) -> Tensor:
@@ -52,10 +53,8 @@ class Compact(Tensor):
             raise RuntimeError("A checkpoint's weights are shared. Change a `trainable_copy`.")
         # A view has to be of its base's kind, whatever the caller's mode.
         with torch.inference_mode(first.is_inference()) if func.is_view else nullcontext():
-            if func is aten.detach.default:
-                return Compact(first.numbers, first.scales)
-            if func is aten.embedding.default:
-                return first.rows(args[1])
+            if func is torch.ops.aten.detach.default:
+                return first.detach()
             return func(*expanded(args), **(kwargs or {}))
 
 
@@ -63,8 +62,12 @@ def _holds_compact(value: Any) -> bool:
     return any(isinstance(x, Compact) for x in (value if isinstance(value, list) else [value]))
 
 
+def rows_of(matrix: Tensor, index: Tensor | slice) -> Tensor:
+    return matrix.rows(index) if isinstance(matrix, Compact) else matrix[index]
+
+
 def expanded(value: Any) -> Any:
     """A value, or a list of values, with ordinary tensors in place of the compact ones."""
     if isinstance(value, list | tuple):
         return [expanded(item) for item in value]
-    return value.rows(...) if isinstance(value, Compact) else value
+    return value.rows() if isinstance(value, Compact) else value

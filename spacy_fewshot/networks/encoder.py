@@ -13,6 +13,7 @@ from ..data.types import Sentence
 from ..errors import FewshotError
 from . import hugging_face
 from .bert import Bert, is_bert
+from .compact import rows_of
 from .inputs import GAP_FEATURES, EncoderInput, InputBuilder, Prompt
 from .layers import mixed_precision
 from .pieces import SHAPES, Pieces
@@ -103,7 +104,7 @@ class Encoder(nn.Module):
 
     def _run(self, pieces: Tensor, lengths: np.ndarray, layers: int) -> Tensor:
         ids, shapes, gaps = pieces
-        embedded = static = self.transformer.get_input_embeddings()(ids)
+        embedded = static = rows_of(self.transformer.get_input_embeddings().weight, ids)
         if self.settings.word_features:
             embedded = static + nn.functional.embedding(shapes, self.shapes)
         if self.settings.raw_text:

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from .bert import SelfAttention
-from .compact import Compact
+from .compact import Compact, rows_of
 from .layers import WordMap
 
 # Rows of bytes, each an integer plus 128, to their float32 product with a layer's weights.
@@ -20,6 +20,8 @@ Product = Callable[[Tensor], Tensor]
 # Tensors, since turning a number into one takes as long as a short text's arithmetic.
 LARGEST, LEAST_SCALE = torch.tensor(127.0), torch.tensor(2.0**-100)
 OFFSET = torch.tensor(128, dtype=torch.uint8)
+# Weights are prepared this many at a time. Whole matrices leave 100 MB of holes in the heap.
+BLOCK = 2**16
 
 
 def quantise(matrix: Tensor, scales: Tensor) -> Tensor:
@@ -42,20 +44,29 @@ def _onednn_product(weight: Tensor, scales: Tensor) -> Product:
     packed = torch.ops.onednn.qlinear_prepack(weight, None)
     zeros = torch.zeros(len(weight), dtype=torch.long)
     # Taking the 128 away as a bias is quicker than oneDNN's own zero point.
-    bias = weight.sum(1, dtype=torch.int32) * (-128 * scales)
+    bias = torch.cat([x.sum(1, dtype=torch.int32) for x in weight.split(64)]) * (-128 * scales)
     linear = torch.ops.onednn.qlinear_pointwise.default
     return lambda rows: linear(
         rows, 1.0, 0, packed, scales, zeros, bias, 1.0, 0, torch.float32, "none", [], ""
     )
 
 
-def _product(linears: Sequence[nn.Linear]) -> Product:
-    weight = torch.cat([linear.weight for linear in linears])
+def _quantise_weights(weight: Tensor) -> tuple[Tensor, Tensor]:
     # Without VNNI, neighbouring products are added in 16 bits. They cannot overflow if the two
     # weights add up to 128 at most. All processors get these weights, and so agree.
     pairs = weight[:, :-1:2] + weight[:, 1::2]
     scales = torch.maximum(row_scales(weight), row_scales(pairs))
-    return _onednn_product(quantise(weight, scales), scales.flatten())
+    return quantise(weight, scales), scales.flatten()
+
+
+def _product(linears: Sequence[nn.Linear]) -> Product:
+    blocks = [
+        _quantise_weights(rows_of(linear.weight, slice(first, first + step)))
+        for linear in linears
+        for step in [max(BLOCK // linear.in_features, 1)]
+        for first in range(0, linear.out_features, step)
+    ]
+    return _onednn_product(*map(torch.cat, zip(*blocks, strict=True)))
 
 
 # Read-only weights are prepared once for all the networks that hold them.
@@ -96,6 +107,7 @@ def use_int8(network: nn.Module, transformer: nn.Module) -> None:
     for parent in [*transformer.modules(), *word_maps]:
         if isinstance(parent, SelfAttention):
             parent.joined = Int8Linear(parent.query, parent.key, parent.value)
+            del parent.query, parent.key, parent.value
             continue
         for name, child in parent.named_children():
             if isinstance(child, nn.Linear):

@@ -30,6 +30,7 @@ def _smallest(name: str, tensor: Tensor) -> dict[str, Tensor]:
     if isinstance(tensor, Compact):
         scales = {} if tensor.scales is None else {name + SCALES: tensor.scales}
         return {name: tensor.numbers, **scales}
+    tensor = tensor.detach().cpu().contiguous()
     if tensor.dtype != torch.float32:
         return {name: tensor}
     if tensor.ndim == 2 and tensor.shape[1] > 8:
@@ -42,7 +43,7 @@ def _smallest(name: str, tensor: Tensor) -> dict[str, Tensor]:
 def pack_tensors(tensors: Mapping[str, Tensor]) -> bytes:
     stored: dict[str, Tensor] = {}
     for name, tensor in tensors.items():
-        stored |= _smallest(name, tensor.detach().cpu().contiguous())
+        stored |= _smallest(name, tensor)
     return safetensors.torch.save(stored)
 
 
@@ -54,5 +55,5 @@ def unpack_tensors(data: bytes) -> dict[str, Tensor]:
         if scales is not None or tensor.dtype == torch.float16:
             is_weights = name.endswith(".weight") and tensor.ndim == 2
             compact = Compact(tensor, scales)
-            stored[name] = compact if is_weights else compact.rows(...)
+            stored[name] = compact if is_weights else compact.rows()
     return stored
