@@ -1,6 +1,7 @@
 """The one encoder: sentences of any length in, one vector a word out."""
 
 from collections.abc import Sequence
+from functools import cache
 from types import SimpleNamespace
 from typing import Any
 from weakref import WeakValueDictionary
@@ -22,6 +23,13 @@ from .settings import Settings
 BATCH_PIECES = {"cpu": 1024, "cuda": 65536}
 # Encoders with the same tokenizer share it.
 _pieces: WeakValueDictionary[str, Pieces] = WeakValueDictionary()
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """glibc hands large freed blocks back to the system, and faulting them in again for each
+    layer can halve our speed. Once it has freed one block of this size, it keeps smaller ones."""
+    torch.empty(31 * 2**20, dtype=torch.uint8)
 
 
 class Encoder(nn.Module):
@@ -90,6 +98,7 @@ class Encoder(nn.Module):
                 f"A prompted text has {lengths.max()} word pieces and the encoder reads {limit}. "
                 "Use fewer or shorter label names, or prompt_protonet, which has no such limit."
             )
+        _keep_freed_memory()
         batch_of = (lengths.cumsum() - 1) // BATCH_PIECES.get(self.device.type, BATCH_PIECES["cpu"])
         batches = np.split(lengths, np.flatnonzero(np.diff(batch_of)) + 1)
         pieces, bags, offsets = map(self._tensor, (inputs.pieces, inputs.bags, inputs.offsets))
