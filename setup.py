@@ -23,7 +23,7 @@ setup(
             *(f"workbench/teach/**/*.{suffix}" for suffix in ("html", "css", "js")),
         ]
     },
-    # The floors are the versions in .ci/oldest.txt, on which .ci/run tests.
+    # .ci/run tests on these floors, but for that of tokenizers, which the tests need newer.
     install_requires=[
         # 3.8.0 and 3.8.1 were withdrawn from PyPI.
         "spacy>=3.8.2,<4",
