@@ -31,7 +31,7 @@ from ..methods.network import Network
 from ..networks.spans import WIDEST
 from . import episodes, saving
 from . import unlabelled as unlabelled_text
-from .alternatives import settle
+from .alternatives import settled
 from .annotations import Scored, read_chars, read_score, write_ents, write_group
 from .docs import QUERY, doc_to_episode, gold_spans, is_episode
 from .explanations import ExampleIndex, Explanation, Similar, locate
@@ -41,7 +41,7 @@ from .passages import Range
 from .scripts import check_script
 from .search import search
 from .sources import Examples, read_examples
-from .support_set import SupportSet, to_sentences
+from .support_set import SupportSet, Tokenizer, to_sentences
 from .unlabelled import Unlabelled
 from .vocabulary import unlist_words
 
@@ -184,6 +184,10 @@ class FewshotPipe(TrainablePipe):
     def method(self) -> Method:
         return method_for(self.head, self.network)
 
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return None if self.network.settings.raw_text else self.nlp.make_doc
+
     # Teaching.
 
     @property
@@ -235,9 +239,10 @@ class FewshotPipe(TrainablePipe):
 
     def add_label(self, label: str) -> int:
         with self._teaching:
-            is_new = label not in self.labels
-            self._change_labels(self.support_set.with_listed([label]) if is_new else None)
-            return int(is_new)
+            if label in self.labels:
+                return 0
+            self._change_labels(self.support_set.with_listed([label]))
+            return 1
 
     def _teach(
         self,
@@ -269,20 +274,15 @@ class FewshotPipe(TrainablePipe):
         self._state(taught)
         self._taught = taught
 
-    def _change_labels(self, support_set: SupportSet | None) -> None:
-        if support_set is not None and support_set.names != self.support_set.names:
+    def _change_labels(self, support_set: SupportSet) -> None:
+        if support_set.names != self.support_set.names:
             self._require_examples()
             self._taught = Taught(support_set, self._taught.unlabelled)
 
     def _sentences(self, taught: Taught) -> list[Sentence]:
         if taught.sentences is None:
-            tokenizer = None if self.network.settings.raw_text else self.nlp.make_doc
-            examples = taught.support_set.examples
-            sentences = to_sentences(examples, tokenizer)
-            if any(example.alternatives for example in examples):
-                first = self._fit(Task(sentences, taught.support_set.names, tune_steps=0))
-                sentences = to_sentences(settle(examples, self.method, first, tokenizer), tokenizer)
-            taught.sentences = sentences
+            examples = settled(taught.support_set, self.method, self.tokenizer)
+            taught.sentences = to_sentences(examples, self.tokenizer)
         return taught.sentences
 
     def _state(self, taught: Taught) -> State | None:
@@ -299,9 +299,7 @@ class FewshotPipe(TrainablePipe):
     ) -> State:
         """The state for a support set. The component keeps nothing of it."""
         options = self._options
-        return self._fit(Task(support, names, options.tune_steps, options.seed, unlabelled))
-
-    def _fit(self, task: Task) -> State:
+        task = Task(support, names, options.tune_steps, options.seed, unlabelled)
         with torch.inference_mode(False), torch.no_grad():
             return self.method.fit(task)
 

@@ -1,15 +1,18 @@
 """Examples that contradict the others, or look incompletely labelled."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..data.records import Mark
+from ..pipeline.alternatives import place_scores
 from ..pipeline.pipe import FewshotPipe
 from ..pipeline.support_set import SupportExample
 from .comparison import Mistake
 
-SURE = 0.75
+# The scores that raise a doubt in cross-validation, and that confirm one.
+SURE, LIKELY = 0.75, 0.6
 
 
 class Suspect(NamedTuple):
@@ -74,8 +77,32 @@ def _surely_otherwise(mistakes: Iterable[Mistake]) -> Iterator[tuple[str, Mark, 
             yield mistake.text, gold._replace(label=found.label), problem
 
 
+def _in_doubt(example: SupportExample, doubts: Collection[Mark]) -> SupportExample:
+    """With the doubted words unmarked and open."""
+    doubted = {doubt[:2] for doubt in doubts}
+    marks = tuple(mark for mark in example.marks if mark[:2] not in doubted)
+    return example._replace(marks=marks, alternatives=(*example.alternatives, *((x,) for x in doubts)))
+
+
 def find_suspects(tagger: FewshotPipe, held_out: Iterable[Mistake]) -> list[Suspect]:
-    """`held_out` is the mistakes on examples that were left out of the fit."""
-    doubts = [*_surely_otherwise(held_out), *_inconsistent(tagger.support_set.examples)]
-    suspects = (_suspect(text, mark.start, mark.end, problem) for text, mark, problem in doubts)
+    """`held_out` is the mistakes on examples that were left out of the fit.
+
+    Context may be why words are marked in one place and not in another. So a doubt stands only if
+    a fit on all the rest finds the other label in that place.
+    """
+    examples = tagger.support_set.examples
+    doubts: dict[str, dict[Mark, str]] = defaultdict(dict)
+    for text, mark, problem in [*_surely_otherwise(held_out), *_inconsistent(examples)]:
+        doubts[text][mark] = problem
+    if not doubts:
+        return []
+    opened = tuple(_in_doubt(x, doubts[x.text] if x.coverage else ()) for x in examples)
+    support_set = replace(tagger.support_set, examples=opened)
+    scores = place_scores(support_set, tagger.method, tagger.tokenizer)
+    suspects = (
+        _suspect(example.text, mark.start, mark.end, problem)
+        for example, by_place in zip(examples, scores, strict=True)
+        for mark, problem in doubts[example.text].items()
+        if by_place.get(mark, 0) >= LIKELY
+    )
     return list({suspect[:2]: suspect for suspect in suspects}.values())
