@@ -1,23 +1,14 @@
 """Teaching, candidates and explaining, through the spaCy API."""
 
-import copy
-import json
-import pickle
+from pipes import SEEN, pipe_of, script, tiny
 
 import pytest
-import spacy
-from conftest import EXAMPLES, FACTORIES, TEXTS, build, ents, found
-from pipes import SEEN, pipe_of, tiny
+from conftest import EXAMPLES, TEXTS, build, ents, found
 from spacy.tokens import Span
-from spacy.training import Example
-from thinc.api import Adam
 
-from spacy_fewshot import checkpoint
+from spacy_fewshot.data.records import Mark, Record
 from spacy_fewshot.errors import FewshotError, FewshotWarning
-from spacy_fewshot.pipeline.sources import read_docs
-
-
-
+from spacy_fewshot.networks.encoder import Encoder
 
 
 def score(nlp, text, start, end, label):
@@ -46,6 +37,7 @@ def test_nothing_found_still_annotates(nlp):
     assert nlp("See you soon!").has_annotation("ENT_IOB", require_complete=True)
 
 
+@pytest.mark.slow
 def test_recognizer_then_classifier():
     nlp = build("fewshot_span_recognizer", tune_steps=None)
     doc = nlp(TEXTS[0])
@@ -62,6 +54,7 @@ def test_candidates_relabel_or_stay():
     assert ents(nlp(doc)) == [("Leeds", "MINE"), ("metformin", "DRUG")]
 
 
+@pytest.mark.slow
 def test_long_mentions_and_long_examples():
     title = "A Study of the Many Odd Ways in Which Small Grey Birds Cross the Open Sea at Night"
     nlp = build(
@@ -104,6 +97,7 @@ def test_a_later_label_leaves_older_examples_open_for_proml():
     assert score(later, *asked) > score(build("proml_tagger", old + new), *asked) + 0.1
 
 
+@pytest.mark.slow
 def test_adding_examples_equals_setting_them():
     nlp = build(examples=EXAMPLES[:2], tune_steps=2)
     pipe_of(nlp).add_examples(EXAMPLES[2:])
@@ -121,7 +115,7 @@ def test_docs_keep_their_missing_tags():
     doc = nlp.make_doc("Stop ibuprofen and naproxen.")
     doc.set_ents([Span(doc, 1, 2, "DRUG")], missing=[doc[3:4]])
     pipe_of(nlp).set_examples([doc])
-    assert pipe_of(nlp).support_set.sentences[0].unknown == {3}
+    assert pipe_of(nlp).sentences[0].unknown == {3}
 
 
 def test_a_failed_call_changes_nothing():
@@ -142,7 +136,7 @@ def test_a_failed_call_changes_nothing():
         ({"checkpoint": "no/such/folder"}, "no checkpoint"),
         ({"candidates": "absent"}, "span groups"),
         ({"model": {"settings": {"radious": 1}}}, "radious"),
-        ({"examples": ["[" + "a " * 70 + "b](X)"]}, "limit is 64"),
+        ({"examples": ["[" + "a " * 300 + "b](X)"]}, "limit is 256"),
         ({"factory": "proml_tagger", "examples": None, "labels": ["A"]}, "needs examples"),
     ],
 )
@@ -161,6 +155,7 @@ def test_an_untaught_component_says_so():
         build(examples=None)("Some text.")
 
 
+@pytest.mark.slow
 def test_explain(nlp):
     doc = nlp(TEXTS[0])
     why = pipe_of(nlp).explain(doc.ents[1])
@@ -170,9 +165,32 @@ def test_explain(nlp):
     assert max(pipe_of(nlp).explain(doc[0:2]).scores.values()) < 0.1
 
 
+@pytest.mark.slow
 def test_every_component_explains(each_nlp):
     doc = each_nlp(TEXTS[0])
     drug, other = (pipe_of(each_nlp).explain(doc[i : i + 1]).scores for i in (4, 3))
     assert max(drug.values()) > max(other.values())
 
 
+def test_explaining_reads_the_examples_once(monkeypatch):
+    nlp, read = tiny(terms={"A": [f"term {i}" for i in range(30)]}), []
+    forward = Encoder.forward
+    monkeypatch.setattr(Encoder, "forward", lambda *args: read.extend(args[1]) or forward(*args))
+    span = nlp.make_doc("Bo left")[:1]
+    for _ in range(3):
+        pipe_of(nlp).explain(span)
+    assert sum(sentence.words[0] == "term" for sentence in read) == 30
+    pipe_of(nlp).set_examples(["id=[Bo](B), then"])
+    assert [x[:3] for x in pipe_of(nlp).explain(span).examples] == [("Bo", "B", "id=Bo, then")]
+
+
+def test_a_values_places_are_settled_by_their_scores(monkeypatch):
+    scores = [("a Bo", 0.8), ("b Bo", 0.6), ("c Bo", 0.2), ("d Bo", 0.02), ("Bo Ltd", 0.9)]
+    script(monkeypatch, *((text, "X", score) for text, score in scores))
+    places = tuple(Mark(start, start + 2, "X") for start in (2, 7, 12, 17, 20))
+    nlp = tiny()
+    record = Record("a Bo b Bo c Bo d Bo Bo Ltd", (Mark(20, 26, "Y"),), alternatives=(places,))
+    pipe_of(nlp).set_examples([record])
+    [sentence] = pipe_of(nlp).sentences
+    assert sentence.mentions == ((1, 2, "X"), (3, 4, "X"), (8, 10, "Y"))
+    assert sentence.unknown == {5}

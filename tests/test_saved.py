@@ -29,8 +29,13 @@ def test_a_released_format_opens_whole(archive, tmp_path, monkeypatch):
             for span, score in zip(group, group.attrs["scores"], strict=True)
         }
         assert scores == pytest.approx(expected["scores"], abs=1e-3)
+    saved = json.loads((tmp_path / "old/prompt_protonet/examples.json").read_text())["examples"]
     for _, pipe in nlp.pipeline:
-        pipe.add_examples(["a [cat](PET) sat"])
+        assert [(s.words, s.mentions, s.coverage, s.unknown) for s in pipe.sentences] == [
+            (tuple(x["words"]), tuple(map(tuple, x["mentions"])), x["coverage"], {*x["unknown"]})
+            for x in saved
+        ]
+        pipe.add_examples(["a [cat](PET) sat"], labels=["PET"])
         assert pipe.labels == ("CITY", "NAME", "PET")
 
 

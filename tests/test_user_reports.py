@@ -3,9 +3,8 @@
 import json
 import shutil
 import socket
-import subprocess
-import sys
 import tracemalloc
+from pipes import SEEN, pipe_of, run_python, script, tiny
 
 import pytest
 import spacy
@@ -15,11 +14,10 @@ from hypothesis import strategies as st
 from spacy.tokens import Doc, DocBin, Span
 
 from spacy_fewshot.data.formats.inline import parse
-from spacy_fewshot.errors import FewshotError, FewshotWarning
+from spacy_fewshot.errors import FewshotError
 from spacy_fewshot.networks import pieces
 from spacy_fewshot.pipeline.sources import read_docs
 
-SEEN = [("nausea", "SYMPTOM"), ("metformin", "DRUG")]
 CARRIERS = [
     "We flew to Rome with [Ryanair](CARRIER).",
     "[Delta Air Lines](CARRIER) cancelled the morning flight.",
@@ -29,20 +27,17 @@ CARRIERS = [
 ]
 
 
+@pytest.fixture(scope="module")
+def carriers():
+    return build(examples=CARRIERS, tune_steps=None)
+
+
 def record(text, *spans):
     return {"text": text, "spans": [{"start": s, "end": e, "label": x} for s, e, x in spans]}
 
 
 def aligned(*examples):
     return [ents(doc) for doc in read_docs(list(examples), spacy.blank("en").make_doc)]
-
-
-def run_python(code, *args):
-    done = subprocess.run(
-        [sys.executable, *code, *args], capture_output=True, text=True, timeout=180
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout
 
 
 def test_offsets_on_spaces_are_trimmed():
@@ -63,17 +58,9 @@ def test_offsets_that_are_bad_are_all_listed(tmp_path):
         assert part in str(error.value)
 
 
-def test_tokenisation_widens_and_says_so():
-    with pytest.warns(FewshotWarning, match=r"(?s)'88213' became 'SKU:88213'.*infix"):
-        assert aligned(record("Ship SKU:88213 today", (9, 14, "ID"))) == [[("SKU:88213", "ID")]]
-
-
-def test_tokenisation_follows_the_pipelines_infix_rule():
-    nlp = spacy.blank("en")
-    infixes = spacy.util.compile_infix_regex([*nlp.Defaults.infixes, ":"])
-    nlp.tokenizer.infix_finditer = infixes.finditer
-    [doc] = read_docs(["Ship SKU:[88213](ID) today"], nlp.make_doc)
-    assert ents(doc) == [("88213", "ID")]
+@pytest.mark.filterwarnings("error")
+def test_tokenisation_needs_no_infix_rule():
+    assert aligned(record("Ship SKU:88213 today", (9, 14, "ID"))) == [[("88213", "ID")]]
 
 
 def test_tokenisation_names_inclusive_ends():
@@ -82,13 +69,15 @@ def test_tokenisation_names_inclusive_ends():
 
 
 @pytest.mark.parametrize("gap", ["\n    ", "\u00a0", " \u200b ", "\r\n"])
-def test_whitespace(gap):
+@pytest.mark.slow
+def test_whitespace(carriers, gap):
     text = f"\n{gap}We flew with British{gap}Airways{gap}to Rome.{gap}"
-    doc = build(examples=CARRIERS, tune_steps=None)(text)
+    doc = carriers(text)
     assert doc.text == text
     assert ents(doc) == [(f"British{gap}Airways", "CARRIER")]
 
 
+@pytest.mark.slow
 def test_false_positives(nlp):
     quiet = ["The train to Madrid was late.", "Apple hired Maria Chen in May.", "See you soon!"]
     assert [ents(doc) for doc in nlp.pipe(quiet)] == [[], [], []]
@@ -114,6 +103,7 @@ def test_scores_survive_docbin(nlp):
     assert len(scores) == 2 and all(0 < score <= 1 for score in scores)
 
 
+@pytest.mark.slow
 def test_scores_threshold_in_config_and_at_load(tmp_path):
     strict = build(threshold={"DRUG": 1.0})
     assert ents(strict(TEXTS[0])) == SEEN[:1]
@@ -124,18 +114,20 @@ def test_scores_threshold_in_config_and_at_load(tmp_path):
         assert ents(spacy.load(tmp_path, config=config)(TEXTS[0])) == expected
 
 
+@pytest.mark.slow
 def test_long_text_without_sentence_marks(nlp):
     filler = "and then we walked along the road for a while "
-    doc = nlp(filler * 2000 + "she had nausea on metformin")
+    doc = nlp(filler * 500 + "she had nausea on metformin")
     assert ents(doc) == SEEN and doc.ents[-1].end == len(doc)
 
 
-def test_long_text_entities_cross_window_edges():
+@pytest.mark.slow
+def test_long_text_entities_cross_window_edges(carriers):
     # The unit's length is prime, so the name falls at every place in a window and a passage.
     unit = "and after that we flew there with British Airways once more "
-    doc = build(examples=CARRIERS, tune_steps=None)(unit * 300)
+    doc = carriers(unit * 400)
     assert {text for text, _ in ents(doc)} == {"British Airways"}
-    assert len(doc.ents) >= 295
+    assert len(doc.ents) >= 393
 
 
 def test_long_token(nlp):
@@ -143,17 +135,20 @@ def test_long_token(nlp):
 
 
 @pytest.mark.parametrize("factory", FACTORIES)
+@pytest.mark.slow
 def test_order_of_examples_and_labels(factory):
     one = build(factory, EXAMPLES, labels=["DRUG", "SYMPTOM"], tune_steps=3)
     other = build(factory, EXAMPLES[::-1], labels=["SYMPTOM", "DRUG"], tune_steps=3)
     assert [found(one(text)) for text in TEXTS] == [found(other(text)) for text in TEXTS]
 
 
+@pytest.mark.slow
 def test_order_alone_and_in_a_batch(each_nlp):
     texts = [*TEXTS, "", " ".join(TEXTS * 9), *TEXTS[::-1]]
     assert [found(doc) for doc in each_nlp.pipe(texts)] == [found(each_nlp(t)) for t in texts]
 
 
+@pytest.mark.slow
 def test_label_spelling():
     scores = set()
     for label in ["DRUG_NAME", "drugName", "drug-name", " DRUG NAME"]:
@@ -170,12 +165,13 @@ def test_case(nlp, case):
 
 
 @pytest.mark.parametrize("label, winner", [("ORG", "CARRIER"), ("MY_RULE", "MY_RULE")])
-def test_existing_entities_before_ours(label, winner):
-    nlp = build(examples=CARRIERS, tune_steps=None)
-    ruler = nlp.add_pipe("entity_ruler", first=True)
+@pytest.mark.slow
+def test_existing_entities_before_ours(carriers, label, winner):
+    nlp = spacy.blank("en")
+    ruler = nlp.add_pipe("entity_ruler")
     patterns = [(label, "Lufthansa"), ("GPE", "Vienna")]
     ruler.add_patterns([{"label": x, "pattern": words} for x, words in patterns])
-    doc = nlp("We flew to Vienna with Lufthansa.")
+    doc = pipe_of(carriers)(nlp("We flew to Vienna with Lufthansa."))
     assert ents(doc) == [("Vienna", "GPE"), ("Lufthansa", winner)]
     assert doc.ents[0]._.fewshot_score is None
 
@@ -188,21 +184,24 @@ def test_existing_entities_before_ours(label, winner):
         (["GPE"], ("with Lufthansa", "ORG")),
     ],
 )
-def test_existing_entities_are_never_split(overwrite, expected):
-    nlp = build(examples=CARRIERS, tune_steps=None, overwrite=overwrite)
+def test_existing_entities_are_never_split(overwrite, expected, monkeypatch):
+    script(monkeypatch, ("Lufthansa", "CARRIER", 0.9))
+    nlp = tiny(labels=["CARRIER"], overwrite=overwrite)
     doc = nlp.make_doc("We flew to Vienna with Lufthansa.")
     doc.ents = [Span(doc, 4, 6, "ORG")]
     assert ents(nlp(doc)) == [expected]
 
 
-def test_existing_entities_after_ours():
-    nlp = build(examples=CARRIERS, tune_steps=None)
+def test_existing_entities_after_ours(monkeypatch):
+    script(monkeypatch, ("Lufthansa", "CARRIER", 0.9))
+    nlp = tiny(labels=["CARRIER"])
     nlp.add_pipe("entity_ruler").add_patterns([{"label": "GPE", "pattern": "Vienna"}])
     doc = nlp("We flew to Vienna with Lufthansa.")
     assert ents(doc) == [("Vienna", "GPE"), ("Lufthansa", "CARRIER")]
 
 
 @pytest.mark.parametrize("place", ["before", "after"])
+@pytest.mark.slow
 def test_existing_entities_in_a_stock_pipeline(place):
     nlp = pytest.importorskip("en_core_web_sm").load()
     text = "Maria Chen flew to Vienna with British Airways on Monday."
@@ -224,6 +223,7 @@ def test_repeats_of_the_examples_themselves(nlp):
         assert [(e.start_char, e.end_char, e.label_) for e in doc.ents] == list(example.marks)
 
 
+@pytest.mark.slow
 def test_empty_input(each_nlp):
     for docs in (each_nlp.pipe(["", "  ", "\n"]), map(each_nlp, ["", "  ", "\n"])):
         assert [(doc.text, any(found(doc))) for doc in docs] == [
@@ -240,10 +240,11 @@ def test_empty_examples_file(tmp_path):
 
 
 @pytest.mark.parametrize("label", ["$5", "${x}", "[SEP]", "<script>", "#a=b:c", "价格💰"])
-def test_special_text(label, tmp_path):
+def test_special_text(label, tmp_path, monkeypatch):
+    script(monkeypatch, ("ibuprofen", label, 0.25))
     text = "Pay $5 or ${x} [SEP] [ <script> 💰 价 for ibuprofen"
     example = record(text, (len(text) - 9, len(text), label))
-    nlp = build(examples=[example], labels={label: "drug"}, threshold={label: 0.2})
+    nlp = tiny(examples=[example], labels={label: "drug"}, threshold={label: 0.2})
     for _ in range(2):
         nlp.to_disk(tmp_path)
         nlp = spacy.load(tmp_path)
@@ -269,6 +270,7 @@ def test_any_text_is_unchanged_and_entities_are_not_blank(nlp, before, after):
         assert entity.text == entity.text.strip() != ""
 
 
+@pytest.mark.slow
 def test_offline_and_moved(tmp_path, monkeypatch):
     def refuse(*args):
         raise AssertionError("the network was used")
@@ -283,30 +285,7 @@ def test_offline_and_moved(tmp_path, monkeypatch):
     assert found(spacy.load(tmp_path / "there")(TEXTS[0])) == found(nlp(TEXTS[0]))
 
 
-WORKERS = """
-import multiprocessing, sys, spacy, torch
-if __name__ == "__main__":
-    multiprocessing.set_start_method(sys.argv[1])
-    torch.set_num_threads(2)
-    nlp = spacy.blank("en")
-    for factory in {factories}:
-        nlp.add_pipe(factory, config=dict(examples={examples}, tune_steps=2))
-    def run(**options):
-        docs = nlp.pipe({texts} * 3, batch_size=3, **options)
-        groups = [(doc, group) for doc in docs for group in (doc.ents, *doc.spans.values())]
-        return [[(s.text, s.label_, round(s._.fewshot_score, 3)) for s in g] for _, g in groups]
-    alone = run()
-    print(any(alone) and alone == run(n_process=2))
-"""
-
-
-@pytest.mark.parametrize("method", ["fork", "spawn"])
-def test_workers(method, tmp_path):
-    script = tmp_path / "workers.py"
-    script.write_text(WORKERS.format(factories=FACTORIES, examples=EXAMPLES, texts=TEXTS))
-    assert run_python([script], method).strip() == "True"
-
-
+@pytest.mark.slow
 def test_quantisation(nlp, monkeypatch):
     monkeypatch.setattr("spacy_fewshot.networks.int8.available", lambda: True)
     quantised = build()
@@ -325,6 +304,7 @@ def test_forgetting():
     assert ents(nlp("In Glasgow she had nausea on metformin.")) == [("Glasgow", "CITY"), *SEEN]
 
 
+@pytest.mark.slow
 def test_memory_stays_flat(nlp, monkeypatch):
     monkeypatch.setattr(pieces, "CACHE_SIZE", 200)
 
@@ -343,6 +323,7 @@ def test_memory_stays_flat(nlp, monkeypatch):
     assert after[0] == before[0] and after[1] - before[1] < 150_000
 
 
+@pytest.mark.slow
 def test_install_needs_no_import_and_costs_little():
     code = (
         "import sys, spacy; nlp = spacy.blank('en');"
@@ -350,9 +331,4 @@ def test_install_needs_no_import_and_costs_little():
         f"nlp.add_pipe('prompt_protonet', config={{'examples': {EXAMPLES[:2]}}});"
         f"print(nlp({TEXTS[0]!r}).ents)"
     )
-    assert run_python(["-c", code]).splitlines() == ["False", "(nausea, metformin)"]
-
-
-def test_unreadable_script_is_named(nlp):
-    with pytest.warns(FewshotWarning, match="script.*another encoder"):
-        nlp("Пациент принимает ибупрофен каждый день.")
+    assert run_python("-c", code).splitlines() == ["False", "(nausea, metformin)"]

@@ -29,12 +29,17 @@ def _is_metadata(value: object) -> bool:
     return value is None or isinstance(value, str | int | float)
 
 
+def _annotated(doc: Doc, names: Iterable[str]) -> list[str]:
+    """spaCy says that any Doc of one token has its sentences marked."""
+    return [x for x in names if doc.has_annotation(x) and (x != "SENT_START" or len(doc) > 1)]
+
+
 def relies_on_tokens(doc: Doc) -> bool:
     """Whether it has tags, a parse, sentences, a tensor or user data that follow its tokens."""
     tags = () if doc.lang_ in TAGGING_TOKENIZERS else TAGS
     return (
         doc.tensor.size > 0
-        or any(map(doc.has_annotation, (*tags, "DEP", "SENT_START")))
+        or bool(_annotated(doc, (*tags, "DEP", "SENT_START")))
         # The key of an extension's value is ("._.", name, start, end), with no start for the Doc's.
         or any(
             isinstance(key, tuple) and any(x is not None for x in key[2:]) for key in doc.user_data
@@ -65,7 +70,7 @@ def split_tokens(doc: Doc, offsets: Iterable[int]) -> None:
     is_spaced = np.zeros(firsts[-1], bool)
     is_spaced[firsts[1:] - 1] = spaces
 
-    names = ["NORM", *filter(doc.has_annotation, INHERITED)]
+    names = ["NORM", *_annotated(doc, INHERITED)]
     inherited = doc.to_array(names).reshape(len(doc), -1).repeat(sizes, axis=0)
     fields = {name: getattr(doc, name) for name in DOC_FIELDS}
     groups = {key: (group.name, group.attrs, list(group)) for key, group in doc.spans.items()}

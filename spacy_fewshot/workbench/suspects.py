@@ -81,7 +81,8 @@ def _in_doubt(example: SupportExample, doubts: Collection[Mark]) -> SupportExamp
     """With the doubted words unmarked and open."""
     doubted = {doubt[:2] for doubt in doubts}
     marks = tuple(mark for mark in example.marks if mark[:2] not in doubted)
-    return example._replace(marks=marks, alternatives=(*example.alternatives, *((x,) for x in doubts)))
+    places = ((doubt,) for doubt in doubts)
+    return example._replace(marks=marks, alternatives=(*example.alternatives, *places))
 
 
 def find_suspects(tagger: FewshotPipe, held_out: Iterable[Mistake]) -> list[Suspect]:
