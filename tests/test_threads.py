@@ -1,9 +1,11 @@
 """Threads, forks and workers."""
 
+import multiprocessing
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pipes import pipe_of, run_python, script, tiny
+from tqdm.std import TqdmDefaultWriteLock, tqdm
 
 import pytest
 from conftest import EXAMPLES, FACTORIES, TEXTS, ents, found
@@ -69,14 +71,22 @@ def test_a_fork_after_tagging():
     assert run_python("-c", FORK).strip() == "0"
 
 
+def test_tuning_leaves_the_start_method_open(monkeypatch):
+    monkeypatch.delattr(tqdm, "_lock", raising=False)
+    monkeypatch.delattr(TqdmDefaultWriteLock, "mp_lock", raising=False)
+    monkeypatch.setattr(multiprocessing.context._default_context, "_actual_context", None)
+    tiny(examples=["[Bo](NAME) left"], tune_steps=1)
+    assert multiprocessing.get_start_method(allow_none=True) is None
+
+
 WORKERS = f"""
 import multiprocessing, sys, spacy, torch
 if __name__ == "__main__":
+    multiprocessing.set_start_method(sys.argv[1])
     torch.set_num_threads(2)
     nlp = spacy.blank("en")
     for factory in {FACTORIES}:
         nlp.add_pipe(factory, config=dict(examples={EXAMPLES}, tune_steps=2))
-    multiprocessing.set_start_method(sys.argv[1])  # tuning has left the choice open
     def run(**options):
         docs = nlp.pipe({TEXTS} * 3, batch_size=3, **options)
         groups = [group for doc in docs for group in (doc.ents, *doc.spans.values())]

@@ -104,7 +104,8 @@ def write_ents(doc: Doc, spans: Sequence[Span], overwrite: Overwrite) -> None:
     """Add the first spans that do not overlap. An existing entity stays or goes whole."""
     existing = doc.ents
     blocked = _blocked(doc) if doc.has_annotation("ENT_IOB") else []
-    firm, weak = [], []
+    firm: list[Span] = []
+    weak: list[Span] = []
     for entity in existing:
         gives_way = overwrite if isinstance(overwrite, bool) else entity.label_ in overwrite
         (weak if gives_way else firm).append(entity)

@@ -10,7 +10,6 @@ from spacy.vocab import Vocab
 from ..data.records import Mark, Record
 from ..data.types import Episode, Sentence
 from .annotations import read_chars
-from .passages import BLANK as BLANK
 from .passages import Range, read_words
 
 # Span groups of an episode: its two kinds of sentence, and the support's mentions.

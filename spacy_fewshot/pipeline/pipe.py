@@ -20,7 +20,7 @@ from spacy.training import Example
 from spacy.util import minibatch
 from thinc.api import Model, Optimizer
 
-from ..checkpoint import Files, read_files, write_files
+from ..checkpoint import Files, read_files
 from ..data.formats.terms import Terms, read_terms
 from ..data.labels import Labels
 from ..data.types import Sentence
@@ -29,6 +29,7 @@ from ..methods.base import Method, State, Task
 from ..methods.choice import method_for
 from ..methods.network import Network
 from ..networks.spans import WIDEST
+from ..outputs import write_files
 from . import episodes, saving
 from . import unlabelled as unlabelled_text
 from .alternatives import settled

@@ -89,11 +89,6 @@ class SupportSet:
     # The examples were dropped after the fit.
     forgotten: bool = False
 
-    @property
-    def sentences(self) -> list[Sentence]:
-        """As raw text. `FewshotPipe.sentences` has them as its own network reads them."""
-        return to_sentences(self.examples, None)
-
     def emptied(self) -> "SupportSet":
         names = {label: name for label, name in self.names.items() if label in self.listed}
         return SupportSet((), names, self.listed, self.closed)

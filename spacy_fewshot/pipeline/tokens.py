@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from spacy.tokens import Doc, Span, SpanGroup
@@ -70,8 +71,8 @@ def split_tokens(doc: Doc, offsets: Iterable[int]) -> None:
     is_spaced = np.zeros(firsts[-1], bool)
     is_spaced[firsts[1:] - 1] = spaces
 
-    names = ["NORM", *_annotated(doc, INHERITED)]
-    inherited = doc.to_array(names).reshape(len(doc), -1).repeat(sizes, axis=0)
+    names: list[Any] = ["NORM", *_annotated(doc, INHERITED)]
+    inherited: Any = doc.to_array(names).reshape(len(doc), -1).repeat(sizes, axis=0)
     fields = {name: getattr(doc, name) for name in DOC_FIELDS}
     groups = {key: (group.name, group.attrs, list(group)) for key, group in doc.spans.items()}
     # Tokens that the caller still holds point into the memory that the Doc is about to drop.
