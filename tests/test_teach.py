@@ -198,7 +198,9 @@ def test_any_selection_gives_a_file_that_reads_back(blank, middle, data):
         session = start(blank, Path(folder), [text], ["code"])
         session.answer(text, [Mark(first, len(text), "code")])
         [mark] = start(blank, Path(folder), [text]).marks_of(text)
-    assert {mark} == session.marks_of(text) and text[mark.start :].endswith(text[first:].lstrip("\u200d").strip())
+    assert {mark} == session.marks_of(text) and text[mark.start :].endswith(
+        text[first:].lstrip("\u200d").strip()
+    )
 
 
 def test_the_server_answers_only_its_own_page(session, tmp_path):

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 import spacy
+from commands import cli  # noqa: F401
 from conftest import TEXTS
 from playwright.sync_api import expect, sync_playwright
 from teaching import on_disk, serving, start, untuned
@@ -113,7 +114,8 @@ def test_from_label_names_to_a_saved_pipeline(serve, visit, tmp_path):
     press(page, "Enter")
     drug = page.locator("#passage mark[data-label=drug]")
     expect(drug).to_have_text("metformin")
-    drug.click(modifiers=["Shift"])
+    box = drug.bounding_box()
+    page.mouse.click(box["x"] + box["width"] - 12, box["y"] + box["height"] / 2)  # on its tag
     expect(page.locator("#why .scores li").first).to_contain_text("drug")
     press(page, "Enter")
     assert ("metformin", "drug") in on_disk(tmp_path)[TEXTS[0]]
@@ -170,7 +172,7 @@ def test_search_skip_reopen_and_rename(serve, visit, tmp_path):
     enter(page, "/", "ZEBRA")
     assert passage(page) == rare
     press(page, "s")
-    expect(page.locator("#notice")).to_contain_text("No more passages")
+    expect(page.locator("#notice")).to_contain_text("No unanswered passage")
     assert passage(page) != rare
     press(page, "u")
     drag(page, "zebra")
@@ -181,6 +183,9 @@ def test_search_skip_reopen_and_rename(serve, visit, tmp_path):
     enter(page, "l", "box")
     press(page, "a")
     assert session.notes.aim == "box"
+    enter(page, "/", "giraffe")
+    expect(page.locator("#answers li")).to_have_count(0)
+    enter(page, "/", "zebra")
     page.locator("#answers .unchecked").click()
     drag(settled(page), "crate")
     press(page, "Enter")
@@ -206,7 +211,7 @@ def test_two_tabs_lose_nothing(serve, visit, tmp_path):
     assert on_disk(tmp_path)[texts[0]] == [("Ada", "name"), ("Bo", "name")]
 
 
-def test_after_a_kill_it_goes_on_where_it_was(visit, tmp_path):
+def test_after_a_kill_it_goes_on_where_it_was(visit, cli, tmp_path):  # noqa: F811
     (tmp_path / "texts.txt").write_text("\n".join(TEXTS), encoding="utf-8")
     command = [sys.executable, "-m", "spacy_fewshot", "teach", tmp_path, "--no-browser"]
     command += ["-o", tmp_path / "answers.jsonl"]
@@ -223,6 +228,7 @@ def test_after_a_kill_it_goes_on_where_it_was(visit, tmp_path):
         first = passage(page)
         press(page, "Enter")
         second = passage(page)
+        assert "Another teach" in cli(*command[3:], fails=True)
     press(page, "Enter")
     expect(page.locator("#notice")).to_contain_text("has stopped")
     assert passage(page) == second and list(on_disk(tmp_path)) == [first]

@@ -15,6 +15,8 @@ from ...networks.spans import WIDEST
 from ...pipeline.annotations import Scored
 from ...pipeline.explanations import ExampleIndex, Place
 from ..choosing import first_words
+from ..guessing import Guesser
+from ..pool import folded
 from .answers import Answer
 from .session import Conflict, Session
 from .workers import Workers
@@ -50,6 +52,7 @@ def _change(action: Callable[..., Json | None]) -> Callable[..., Json]:
 class Api:
     def __init__(self, session: Session, workers: Workers, folder: Path, saving: threading.Lock):
         self._session, self._workers, self._folder, self._saving = session, workers, folder, saving
+        self._index: tuple[Guesser, ExampleIndex] | None = None
 
     def _unchecked(self, answer: Answer) -> list[str]:
         labels = self._session.labels
@@ -59,10 +62,12 @@ class Api:
         marks = self._session.marks_of(text)
         return None if marks is None else _spans(marks)
 
-    def overview(self, count: int) -> Json:
-        session, workers = self._session, self._workers
+    def overview(self, count: int, query: str = "") -> Json:
+        """With the latest `count` answers that hold `query`."""
+        session, workers, query = self._session, self._workers, folded(query)
         with session.lock:
             answers, mentions = session.file.answers, session.mentions()
+            listed = (x for x in reversed(answers.items()) if query in folded(x[0]))
             recent = {label: session.notes.recent(label) for label in session.labels}
             return {
                 "version": session.version,
@@ -81,7 +86,7 @@ class Api:
                 ],
                 "answers": [
                     {"text": text, "spans": self._saved(text), "unchecked": self._unchecked(answer)}
-                    for text, answer in islice(reversed(answers.items()), count)
+                    for text, answer in islice(listed, count)
                 ],
                 "answered": len(answers),
                 "output": session.file.path.name,
@@ -174,9 +179,10 @@ class Api:
             raise FewshotError(f"An entity has from 1 to {WIDEST} words.")
         scores = guesser.pipe.method.span_scores(state, words.sentence, first, last).tolist()
         best = max(range(len(scores)), key=scores.__getitem__)
-        marked = first_words([s for s in reversed(task.support) if s.mentions], EXPLAINED_WORDS)
-        place = Place(words.sentence, first, last)
-        [nearest] = ExampleIndex(state.network.encoder, marked).nearest([place], 3)
+        if not (index := self._index) or index[0] is not guesser:
+            marked = first_words([s for s in reversed(task.support) if s.mentions], EXPLAINED_WORDS)
+            index = self._index = guesser, ExampleIndex(state.network.encoder, marked)
+        [nearest] = index[1].nearest([Place(words.sentence, first, last)], 3)
         return {
             "scores": sorted(zip(state.labels, scores, strict=True), key=lambda x: -x[1])[:5],
             "threshold": guesser.thresholds[best],

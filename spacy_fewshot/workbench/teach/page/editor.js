@@ -7,6 +7,13 @@ const box = $("passage");
 // A line break in mid-sentence is shown as a space, which leaves every offset as it is.
 const WRAP = /(?<=[^\n]{50}[\p{L}\d,])\r?\n(?=\p{Ll})|(?<=[^\n]{50} \p{Ll}+,?)\r?\n(?=\S)/gu;
 
+function isOnWords(mark, { clientX: x, clientY: y }) {
+  const range = new Range();
+  range.selectNodeContents(mark);
+  const holds = (r) => r.left - 4 <= x && x <= r.right + 4 && r.top - 4 <= y && y <= r.bottom + 4;
+  return [...range.getClientRects()].some(holds);
+}
+
 export class Editor {
   passage = null; // { text, where, spans, guesses, saved, edited }
   labels = [];
@@ -27,7 +34,7 @@ export class Editor {
     this.passage = passage;
     this.chosen = this.#word = null;
     this.draw();
-    box.scrollTop = 0;
+    box.closest("main").scrollTop = 0;
   }
 
   draw() {
@@ -35,6 +42,8 @@ export class Editor {
     const selection = this.#word && selected(box);
     box.classList.toggle("empty", !this.passage);
     if (this.passage) {
+      const { length } = this.passage.text;
+      box.classList.toggle("long", length + 50 * this.passage.text.split("\n").length > 700);
       const text = this.passage.text.replace(WRAP, (wrap) => (wrap === "\n" ? " " : "\r "));
       box.replaceChildren(...marked(text, this.passage.spans, (span) => this.#look(span)));
       if (selection) select(box, selection);
@@ -51,7 +60,7 @@ export class Editor {
       span,
       hue: hueOf(span.label, this.labels),
       className: span === this.chosen ? "chosen" : "",
-      title: `${score}Click to remove. Shift+click to relabel or ask why.`,
+      title: `${score}Click the words to remove the mark, or the tag to relabel it or ask why.`,
       attributes: { "data-label": span.label },
     };
   }
@@ -61,10 +70,10 @@ export class Editor {
     this.#dragging = false;
     if (!this.passage) return;
     this.#word = null;
-    const clicked = box.contains(event.target) && event.target.closest("mark")?.span;
-    if (clicked && event.shiftKey) this.choose(clicked);
+    const mark = box.contains(event.target) ? event.target.closest("mark") : null;
+    if (mark && event.shiftKey) this.choose(mark.span);
     else if (selected(box)) this.mark();
-    else if (clicked) this.remove(clicked);
+    else if (mark) isOnWords(mark, event) ? this.remove(mark.span) : this.choose(mark.span);
     else if (this.chosen) this.choose(null);
     else if (this.#stale) this.draw();
   }

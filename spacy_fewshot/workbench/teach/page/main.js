@@ -10,6 +10,8 @@ const STOPPED = "The teach command has stopped. Your accepted answers are on dis
 // This tab's own state, which outlives a reload. `done` is what Undo takes back.
 const tab = { passage: null, label: null, query: "", done: [], ...JSON.parse(sessionStorage.tab ?? "{}") };
 let overview = { labels: [], answers: [], renamed: [] };
+// Passages that were marked and then left without an answer, by their text.
+const drafts = new Map();
 let shownAnswers = 30;
 let busy = false;
 let updates = 0;
@@ -61,13 +63,14 @@ const change = (action) => async (...given) => {
 };
 
 async function refresh() {
+  const asked = { count: shownAnswers, query: $("search").value.trim() };
+  const fresh = { ...(await call("overview", asked)), ...asked };
   const before = overview;
-  const fresh = await call("overview", { count: shownAnswers });
-  if (fresh.version < overview.version) return;
+  if (fresh.version < before.version) return;
   overview = fresh;
   panels.drawStatus(overview);
   if (overview.failure) panels.notify(overview.failure, true);
-  if (before.version === overview.version && before.answers.length === overview.answers.length) return;
+  if (["version", "count", "query"].every((key) => before[key] === fresh[key])) return;
   panels.drawProgress(overview, labelActions);
   panels.drawAnswers(overview, editor.passage?.text, reopen);
   if (JSON.stringify(editor.labels) !== JSON.stringify(overview.labels)) takeLabels();
@@ -104,7 +107,10 @@ function pickLabel(label) {
   editor.mark();
 }
 
-function open(passage, matches = null) {
+function open(given, matches = null) {
+  const leaving = editor.passage;
+  if (leaving?.edited && !leaving.left && !leaving.saved) drafts.set(leaving.text, leaving);
+  const passage = (given && !given.saved && !given.edited && drafts.get(given.text)) || given;
   editor.open(passage && { ...passage, spans: withCurrentLabels(passage.spans), left: false });
   const note = passage?.saved ? "Answered before" : matches ? `Matches left: ${matches}` : "";
   $("where").textContent = [note, passage?.where].filter(Boolean).join(" · ");
@@ -133,11 +139,12 @@ async function guess() {
 }
 
 async function next() {
-  let { passage, matches } = await call("next", { query: editor.query });
+  const { passage, matches } = await call("next", { query: editor.query });
   if (!passage && editor.query) {
-    panels.notify(`No more passages hold “${editor.query}”.`);
-    editor.query = $("search").value = "";
+    panels.notify(`No unanswered passage holds “${editor.query}”.`);
+    editor.query = "";
     if (editor.passage && !editor.passage.left) return editor.draw();
+    $("search").value = "";
     return next();
   }
   open(passage, matches);
@@ -238,6 +245,7 @@ onSubmit("search-form", async () => {
 });
 $("search").oninput = () => {
   if (!$("search").value) editor.query = "";
+  attempt(refresh);
 };
 let typing;
 $("try").oninput = () => {

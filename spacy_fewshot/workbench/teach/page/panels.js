@@ -6,6 +6,16 @@ const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number 
 const button = (text, onclick, more = {}) => element("button", { onclick, ...more }, text);
 const pressed = (is) => ({ "aria-pressed": is });
 
+// One line of a text, from a word that starts at most `lead` characters before its first mark.
+function excerpt(text, spans, lead, look) {
+  const characters = [...text];
+  const first = spans[0]?.start ?? 0;
+  const space = characters.slice(first - lead, first).findIndex((x) => !x.trim());
+  const from = first > lead ? first - lead + space + 1 : 0;
+  const moved = spans.map((span) => ({ ...span, start: span.start - from, end: span.end - from }));
+  return [from ? "…" : "", ...marked(characters.slice(from, from + 200).join(""), moved, look)];
+}
+
 export function notify(message, isError = false) {
   const className = isError ? "error" : "";
   Object.assign($("notice"), { textContent: message, hidden: !message, className });
@@ -63,12 +73,8 @@ export function drawProgress({ labels, progress, aim }, actions) {
   $("progress").replaceChildren(...rows);
 }
 
-export function drawAnswers({ labels, answers, answered, output }, current, reopen) {
+export function drawAnswers({ labels, answers, answered, output, query, count: asked }, current, reopen) {
   const rows = answers.map(({ text, spans, unchecked }) => {
-    // A line starts just before its first mark, which says more than the passage's first words.
-    const from = Math.max((spans[0]?.start ?? 0) - 12, 0);
-    const shown = [...text].slice(from, from + 100).join("");
-    const moved = spans.map((span) => ({ ...span, start: span.start - from, end: span.end - from }));
     const look = (span) => ({ hue: hueOf(span.label, labels) });
     const properties = {
       dir: "auto",
@@ -77,12 +83,14 @@ export function drawAnswers({ labels, answers, answered, output }, current, reop
       ariaCurrent: String(text === current),
       onclick: () => reopen(text),
     };
-    const line = element("button", properties, from ? "…" : "", ...marked(shown, moved, look));
+    const line = element("button", properties, ...excerpt(text, spans, 12, look));
     return element("li", {}, line);
   });
   $("answers").replaceChildren(...rows);
-  $("answer-count").textContent = `${count(answered, "answer")} in ${output}`;
-  $("more").hidden = answers.length >= answered;
+  $("answer-count").textContent = query
+    ? `Answers that hold “${query}”`
+    : `${count(answered, "answer")} in ${output}`;
+  $("more").hidden = answers.length < asked || answered === asked;
 }
 
 export function drawWhy(words, { scores, examples, threshold }, labels) {
@@ -99,7 +107,7 @@ export function drawWhy(words, { scores, examples, threshold }, labels) {
     const start = [...context.slice(0, Math.max(context.indexOf(mention), 0))].length;
     const look = () => ({ hue: hueOf(label, labels), attributes: { "data-label": label } });
     const span = { start, end: start + [...mention].length };
-    return element("li", { dir: "auto" }, ...marked(context, [span], look));
+    return element("li", { dir: "auto" }, ...excerpt(context, [span], 35, look));
   });
   const rule = `. A guess needs ${threshold.toFixed(2)}.`;
   $("why").replaceChildren(
