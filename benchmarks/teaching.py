@@ -172,6 +172,7 @@ def latency(task: Path, passages: int, answers: int, trials: int = 15) -> Row:
     with new_session(Pool(map(Passage, gold)), labels) as session:
         for text in list(gold)[:answers]:
             session.answer(text, gold[text])
+        session.learner.guesser()  # loads the network
         workers = Workers(session)
         server, address = listen(Api(session, workers, Path(), threading.Lock()))
         threading.Thread(target=server.run, daemon=True).start()

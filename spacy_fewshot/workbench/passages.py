@@ -20,7 +20,7 @@ VISIBLE = regex.compile(r"[^\s\p{Cf}\p{Cc}]")
 CLOSE = r"""[\p{Pe}\p{Pf}"']*"""
 # Each pattern ends where the next part starts.
 BLANK_LINE = regex.compile(r"\n[^\S\n]*\n\s*|[\f\u2029]\s*")
-# No sentence ends at an initial, a title, "e.g.", a day's or clause's number, or a word in capitals.
+# No sentence ends at an initial, a title, "e.g.", a small number, or a word in capitals.
 SHORT_FORM = r"\b\p{Lu}\p{Ll}{0,3}|\p{Lu}|\b(?:\p{L}|vs|al|cf|\d\d?)|(?:^|\n|\. ) ?[\d.]{1,6}"
 SENTENCE_END = regex.compile(
     rf"(?:\.(?<!(?:{SHORT_FORM})\.)"

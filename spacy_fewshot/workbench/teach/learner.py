@@ -45,7 +45,7 @@ class Learner:
         self.task = Task([], {})
         state = pipe.state
         # Every refit starts from the last whole fit, so an undone answer leaves no trace.
-        self._whole = state and Fitted(state, frozenset(taught))
+        self._whole = Fitted(state, frozenset(taught)) if state else None
         self._latest: tuple[Task, Fitted | None, Guesser] | None = None
         self._refitting = threading.Lock()
 
