@@ -240,7 +240,7 @@ def main() -> None:
     parser.add_argument("--parts", default="answers,governing_law,latency")
     parser.add_argument("--only", default="", help="Tasks' folders, with commas between.")
     parser.add_argument("--split", default="test")
-    parser.add_argument("--labels", type=int, default=2, help="How many of each task.")
+    parser.add_argument("--labels", type=int, default=1, help="How many of each task.")
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--words", type=int, default=20_000, help="How much of a split is scored.")
     parser.add_argument("--tune-steps", type=int)

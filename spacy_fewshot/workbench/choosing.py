@@ -28,9 +28,10 @@ from .pool import Pool
 FAINT = 0.01
 # Bounds on the work of one ranking.
 MOST_READ, MOST_TARGETS, MOST_LABELS, SUPPORT_WORDS = 4000, 1500, 16, 3000
-# What a passage without promise keeps of its gain, and how much shared words add to the promise.
-FLOOR, SHARED_WORDS = 0.1, 1.0
-POWER = 2
+# The promise of a passage that shares no word and has no guess, where each of those adds up to 1.
+LEAST_PROMISE = 0.1
+# Promise decides among passages that add nothing new: they keep this share of the best gain.
+LEAST_GAIN = 0.05
 
 
 class Reading(NamedTuple):
@@ -143,8 +144,8 @@ class Chooser:
             max((s for x, s in zip(r.labels, r.scores, strict=True) if x == label), default=0.0)
             for r in map(self.readings.__getitem__, ids)
         ]
-        shared = torch.as_tensor(likeness[ids])
-        return (FLOOR + torch.tensor(best).clamp(max=0.5) * 2 + SHARED_WORDS * shared) ** POWER
+        guessed = (2 * torch.tensor(best)).clamp(max=1)
+        return (LEAST_PROMISE + guessed + torch.as_tensor(likeness[ids])) ** 2
 
     @torch.inference_mode()
     def rank(
@@ -186,7 +187,7 @@ class Chooser:
         chosen: list[int] = []
         for promise in islice(cycle(promises), turn, turn + min(count, len(ids) - len(picked))):
             gains = (reach - covered).clamp_(min=0) @ worth[kept]
-            gains = (gains + 0.05 * gains.max() + 1e-6) * promise
+            gains = (gains + LEAST_GAIN * gains.max() + 1e-6) * promise
             gains[picked + chosen] = -1
             chosen.append(int(gains.argmax()))
             covered = torch.maximum(covered, reach[chosen[-1]])

@@ -16,7 +16,7 @@ from ..choosing import first_words
 from ..guessing import Guesser
 
 # A refit reads this many words, of which the latest answers may take that many.
-REFIT_WORDS, LATEST_WORDS = 1500, 1000
+REFIT_WORDS, LATEST_WORDS = 900, 600
 # New answers that are worth another whole fit.
 TUNE_EVERY = 5
 
