@@ -5,10 +5,10 @@ import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pipes import pipe_of, run_python, script, tiny
-from tqdm.std import TqdmDefaultWriteLock, tqdm
 
 import pytest
 from conftest import EXAMPLES, FACTORIES, TEXTS, ents, found
+from tqdm.std import TqdmDefaultWriteLock, tqdm
 
 from spacy_fewshot.methods.span_softmax.method import SpanSoftmax
 
