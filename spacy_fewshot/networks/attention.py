@@ -19,7 +19,8 @@ Attend = Callable[[Tensor, float], Tensor]
 
 def over(lengths: np.ndarray, device: torch.device) -> Attend:
     """Attention that stays within each of the sequences of these lengths."""
-    if device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0):  # Ampere
+    is_ampere = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
+    if is_ampere and torch.__version__ >= "2.11":
         bounds = torch.as_tensor(np.append(0, lengths.cumsum()), dtype=torch.int32, device=device)
         return partial(_flash, bounds, int(lengths.max()))
     return partial(_by_runs, [(n, len(list(run))) for n, run in groupby(lengths.tolist())])

@@ -36,8 +36,9 @@ def row_scales(matrix: Tensor) -> Tensor:
 
 @cache
 def available() -> bool:
-    """Other processors use float32."""
-    return bool(torch.cpu.get_capabilities().get("avx2")) and torch.backends.mkldnn.is_available()
+    """Other processors use float32: torch's builds for Apple's have no oneDNN."""
+    is_x86 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    return is_x86 and torch.backends.mkldnn.is_available()
 
 
 def _onednn_product(weight: Tensor, scales: Tensor) -> Product:
