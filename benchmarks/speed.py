@@ -1,32 +1,55 @@
-"""Everything that a user waits for, beside the baseline, in one run. Leave the machine idle."""
+"""Everything that a user waits for, beside the baselines. Leave the machine idle."""
 
-import json
-import random
+import os
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
+from itertools import cycle
 from pathlib import Path
+from statistics import mean
 from typing import Any
+from unittest import mock
 
 import spacy
 import torch
 import typer
-from spacy.language import Language
 
-from spacy_fewshot.data.types import Episode, Sentence
-from spacy_fewshot.methods.choice import episode_losses
-from spacy_fewshot.networks.batching import batches
-from spacy_fewshot.networks.layers import mixed_precision
-from spacy_fewshot.networks.settings import LossWeights
+from spacy_fewshot import checkpoint
+from spacy_fewshot.data.records import Record
+from spacy_fewshot.data.words import split_text
+from spacy_fewshot.methods.network import for_inference
+from spacy_fewshot.networks import int8
 
-from .baseline import gliner_small
-from .domains import find_domains, records
+from . import scoring
+from .baseline import Tagger, ettin_bi_encoder, gliner_small
+from .timing import (
+    Bench,
+    in_new_process,
+    seconds,
+    taught,
+    through_pipe,
+    words_a_second,
+    write_records,
+)
 
-TEXTS, BASELINE_TEXTS = 2000, 96
-FIRST_ENTITIES = """
+PEERS: dict[str, Callable[[], Tagger]] = {
+    "GLiNER-small's architecture": gliner_small,
+    "GLiNER-small's architecture in int8": partial(gliner_small, int8=True),
+    "Ettin-32M bi-encoder": ettin_bi_encoder,
+}
+# With these, torch and its libraries use no later instructions.
+ONLY_AVX2 = {
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "FBGEMM_ENABLE_INSTRUCTIONS": "AVX2",
+}
+AS_AVX2 = ONLY_AVX2.items() <= os.environ.items()
+MODE = "AVX2: " if AS_AVX2 else ""
+FIRST_ENTITIES = "import spacy, sys; spacy.load(sys.argv[1])('Some text.'); print(peak())"
+FIRST_LESSON = """
 import sys, time, spacy
 start = time.perf_counter()
 nlp = spacy.blank("en")
@@ -34,164 +57,195 @@ nlp.add_pipe("prompt_protonet", config={"examples": sys.argv[1]})
 nlp("Some text.")
 print(time.perf_counter() - start, peak())
 """
-MILLION_WORDS = """
-import sys, time, spacy
-nlp, words = spacy.load(sys.argv[1]), int(sys.argv[3])
+MANY_WORDS = """
+import json, sys, time, spacy
+nlp = spacy.load(sys.argv[1])
 nlp.max_length = 10**8
-lines = open(sys.argv[2]).read().splitlines()
+lines = [json.loads(line)["text"] for line in open(sys.argv[2], encoding="utf-8")]
 nlp(lines[0])
-share = words / sum(len(line.split()) for line in lines)
-lines = (lines * int(share + 1))[: int(len(lines) * share)]
-docs = [nlp.make_doc(text) for text in ([" ".join(lines)] if sys.argv[4] == "one Doc" else lines)]
+docs = [nlp.make_doc(text) for text in ([" ".join(lines)] if sys.argv[3] == "one Doc" else lines)]
 before, start = peak(), time.perf_counter()
 list(nlp.pipe(docs))
 print(time.perf_counter() - start, peak() - before)
 """
-# Linux's own count of the process's peak resident memory, in MB.
-PEAK = (
-    "def peak(): return int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]) / 1024"
-)
 
 
-def seconds(work: Callable[[], Any], repeats: int = 3) -> float:
-    """The best of some runs."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        if torch.cuda.is_available():
-            torch.cuda.synchronize()
-        times.append(time.perf_counter() - start)
-    return min(times)
+def _time_peer(bench: Bench, build: Callable[[], Tagger]) -> list[float]:
+    peer, texts = build(), bench.texts[: bench.scaled(96)]
+    one_text = seconds(partial(peer, [bench.short_text], 1), 10)
+    runs = (lambda batch, size=size: peer(batch, size) for size in (8, 16, 32))
+    return [max(words_a_second(run, texts, 1) for run in runs), 1000 * one_text]
 
 
-def in_new_process(code: str, *args: object) -> list[float]:
-    command = [sys.executable, "-c", f"{PEAK}\n{code}", *map(str, args)]
-    return [float(x) for x in subprocess.check_output(command, text=True).split()]
+def _time_pipeline(bench: Bench, load: Callable[[], Any]) -> list[float]:
+    nlp = load()
+    return [through_pipe(nlp, bench.texts), 1000 * seconds(lambda: nlp(bench.short_text), 50)]
 
 
-def taught(factory: str, support: Sequence[Sentence], **config: Any) -> Language:
-    nlp = spacy.blank("en")
-    nlp.add_pipe(factory, config={"examples": records(support), **config})
-    return nlp
+def tagging(bench: Bench) -> None:
+    systems = {"prompt_protonet": partial(_time_pipeline, bench, lambda: bench.nlp)}
+    if not torch.cuda.is_available():
+        stock = partial(spacy.load, "en_core_web_sm", enable="ner")
+        systems["en_core_web_sm's ner"] = partial(_time_pipeline, bench, stock)
+        systems |= {name: partial(_time_peer, bench, build) for name, build in PEERS.items()}
+    for name, measure in systems.items():
+        bench.note([f"{MODE}{name}, words/s", f"{MODE}{name}, one text, ms"], measure)
 
 
-def words_a_second(
-    tag: Callable[[Sequence[str]], Any], texts: Sequence[str], repeats: int = 3
-) -> float:
-    return sum(len(text.split()) for text in texts) / seconds(lambda: tag(texts), repeats)
+def _as_avx2(section: str, bench: Bench) -> None:
+    """The instruction set is chosen when torch is imported, so this takes a new process."""
+    arguments = [bench.data, bench.results, "--sections", section, "--share", bench.share]
+    command = [sys.executable, "-m", "benchmarks.speed", *arguments, "--scratch", bench.scratch]
+    subprocess.run([*map(str, command)], env=os.environ | ONLY_AVX2, check=True)
 
 
-def through_pipe(nlp: Language, texts: Sequence[str]) -> float:
-    return words_a_second(lambda batch: list(nlp.pipe(batch)), texts)
+def start(bench: Bench) -> None:
+    def measure(source: Callable[[], object]) -> list[float]:
+        run = partial(in_new_process, FIRST_ENTITIES, source())
+        return [seconds(run), *run()]
+
+    sources = {"prompt_protonet": lambda: bench.saved, "en_core_web_sm": lambda: "en_core_web_sm"}
+    for name, source in sources.items():
+        names = [f"new process to first entities, {name}, {unit}" for unit in ("s", "peak MB")]
+        bench.note(names, partial(measure, source))
 
 
-@torch.inference_mode()
-def network_alone(nlp: Language, sentences: Sequence[Sentence]) -> float:
-    """From word pieces to every span's logits, in the batches that tagging uses."""
-    pipe: Any = nlp.get_pipe("prompt_protonet")
-    network, tensors = pipe.state.network, pipe.state.tensors
-    parts = [[sentences[i] for i in batch] for batch in batches(sentences, network.device)]
-    inputs = [
-        (network.encoder.input_builder(x), network.grid(x, int(tensors["width"]))) for x in parts
-    ]
+def quantisation(bench: Bench) -> None:
+    """Each domain's one tuned pipeline, served in int8 and in float32."""
 
-    def run() -> None:
-        for reading, grid in inputs:
-            network.span_features(network.encoder.encode(reading), grid).logits(
-                tensors["prototypes"]
-            )
+    def measure(data: Any) -> list[float]:
+        gold, folder = data.scored, bench.scratch / f"{data.name}-tuned"
+        if not folder.exists():
+            nlp = scoring.taught(data, data.supports(5)[0])
+            folder.write_bytes(nlp.get_pipe("prompt_protonet").to_bytes())
+        scores = []
+        for in_int8 in (int8.available(), False):
+            with mock.patch.object(int8, "available", return_value=in_int8):
+                nlp = scoring.blank(data)
+                nlp.add_pipe("prompt_protonet").from_bytes(folder.read_bytes())
+                scores.append(scoring.f1(scoring.tag(nlp, gold), gold))
+        return scores
 
-    return sum(map(len, sentences)) / seconds(run)
-
-
-def training_share(nlp: Language, support: Sequence[Sentence]) -> float:
-    """The bare encoder's time on a sorted, padded batch, over our time for the same sentences."""
-    pipe: Any = nlp.get_pipe("prompt_protonet")
-    network, ordered = pipe.network.trainable_copy().eval(), sorted(support, key=len)
-    episode = Episode(ordered[::2], ordered[1::2], pipe.support_set.names)
-    weights = LossWeights(names=1.0, fitted=1.0)
-    ours = seconds(lambda: sum(episode_losses(network, [episode], weights).values()).backward())  # type: ignore[union-attr]
-    bare = network.encoder.transformer
-    bare.config._attn_implementation = "sdpa"
-    pieces = sum(len(network.encoder.pieces(word)[0]) for s in support for word in s.words)
-    ids = torch.ones(len(support), pieces // len(support) + 2, dtype=torch.long, device=bare.device)
-
-    def step() -> None:
-        with mixed_precision(bare.device):
-            output = bare(ids).last_hidden_state
-        output.sum().backward()
-
-    return seconds(step) / ours
-
-
-def main(data: Path, results: Path, device: str = "cpu", million: int = 1_000_000) -> None:
-    """Time on the test text of the seven in DATA, and write RESULTS (JSON)."""
-    figures: dict[str, float] = {}
-
-    def note(name: str, value: float) -> None:
-        figures[name] = round(value, 2)
-        print(f"{name}: {value:,.2f}", flush=True)
-        results.write_text(json.dumps(figures, indent=1) + "\n")
-
-    if device != "cpu":
-        spacy.require_gpu()
-    rng, domains = random.Random(0), find_domains(data, "test", only="the seven")
-    sentences = rng.sample([s for d in domains for s in d.scored[:400]], TEXTS)
-    texts = [" ".join(s.words) for s in sentences]
-    short = next(text for text in texts if len(text.split()) == 20)
-    support = rng.sample(domains[0].train, 30)
-    large = max(domains, key=lambda domain: len(domain.train)).train
-
-    for kind in ["fp32", "int8"] if device == "cpu" else []:
-        baseline = gliner_small(kind == "int8")
-        runs = (partial(baseline, batch_size=size) for size in (8, 8, 16, 32))  # type: ignore[call-arg]
-        note(
-            f"baseline {kind}, words/s",
-            max(words_a_second(r, texts[:BASELINE_TEXTS], 1) for r in runs),
-        )
-        note(f"baseline {kind}, one text, ms", 1000 * seconds(partial(baseline, [short], 1), 10))
-    if device == "cpu":
-        stock = spacy.load("en_core_web_sm", enable="ner")
-        note("en_core_web_sm ner, words/s", through_pipe(stock, texts))
-
-    nlp = taught("prompt_protonet", support)
-    note("prompt_protonet, words/s", through_pipe(nlp, texts))
-    note("the network alone, words/s", network_alone(nlp, sentences))
-    note("prompt_protonet, one text, ms", 1000 * seconds(lambda: nlp(short), 10))
-    labels = [*nlp.pipe_labels["prompt_protonet"], *(f"kind {i}" for i in range(100))][:100]
-    note(
-        "100 labels, words/s",
-        through_pipe(taught("prompt_protonet", support, labels=labels, tune_steps=0), texts),
+    found = scoring.datasets(bench.data, "test", bench.scaled(60_000), scoring.CROSSNER_MIT)
+    bench.note(
+        [f"{MODE}F1 in int8", f"{MODE}F1 in float32"],
+        lambda: [*map(mean, zip(*map(measure, found[: bench.scaled(len(found))]), strict=True))],
     )
-    many = taught("prompt_protonet", rng.sample(large, 1000), tune_steps=1)
-    note("1,000 examples, words/s", through_pipe(many, texts))
-    for factory in ("fewshot_span_recognizer", "proml_tagger"):
-        note(f"{factory}, words/s", through_pipe(taught(factory, support), texts))
-    note("training step, share of the bare encoder's speed", training_share(nlp, support))
-    note("setting 5,000 examples, s", seconds(lambda: taught("prompt_protonet", large[:5000]), 1))
-    if device != "cpu":
-        return
 
+
+def documents(bench: Bench) -> None:
+    def measure() -> float:
+        found = scoring.datasets(bench.data, "test", bench.scaled(40_000), scoring.DOCUMENTS)
+        return through_pipe(bench.nlp, [record.text for data in found for record in data.scored])
+
+    bench.note("raw documents, words/s", measure)
+
+
+def checkpoints(bench: Bench) -> None:
+    @torch.inference_mode()
+    def measure(folder: Path) -> float:
+        encoder = for_inference(checkpoint.load(folder), {}).encoder
+        inputs = encoder.input_builder([split_text(text).sentence for text in bench.texts[:500]])
+        return int(inputs.lengths.sum()) / seconds(lambda: encoder.encode(inputs))
+
+    for path in sorted(checkpoint.PRETRAINED.glob(f"*/{checkpoint.DESCRIPTION}")):
+        name = path.parent.name
+        bench.note(f"the {name} encoder alone, word pieces/s", partial(measure, path.parent))
+
+
+def lessons(bench: Bench) -> None:
+    """What depends on the examples and the component."""
+    support, few = bench.support, bench.scaled(20)
+    large = cache(lambda: max((domain.train for domain in bench.domains), key=len))
+    labels = [*bench.domains[0].names, *(f"kind {i}" for i in range(100))][:100]
+    pipelines = {
+        "100 labels": lambda: taught(support, labels=labels, tune_steps=0),
+        "1,000 examples": lambda: taught(large()[: bench.scaled(1000)], tune_steps=1),
+        "fewshot_span_recognizer": lambda: taught(support, "fewshot_span_recognizer"),
+        "proml_tagger": lambda: taught(support, "proml_tagger"),
+    }
+    for name, build in pipelines.items():
+        bench.note(f"{name}, words/s", lambda build=build: through_pipe(build(), bench.texts))  # type: ignore[misc]
+
+    def fit(examples: list[Record], repeats: int, **config: Any) -> float:
+        return seconds(lambda: taught(examples, **config)("Some text."), repeats)
+
+    bench.note(
+        "a tuning step, ms",
+        lambda: 1000 * (fit(support, 2, tune_steps=1 + few) - fit(support, 2, tune_steps=1)) / few,
+    )
+    bench.note("setting 5,000 examples, s", lambda: fit(large()[: bench.scaled(5000)], 1))
+    if not torch.cuda.is_available():
+        examples = write_records(bench.scratch / "examples.jsonl", support)
+        names = [f"add_pipe with 30 examples to first entities, {x}" for x in ("s", "peak MB")]
+        bench.note(names, partial(in_new_process, FIRST_LESSON, examples))
+
+
+def _labelled_words(bench: Bench, words: int) -> Path:
+    """A file of the first domain's sentences over and over, each made distinct by a number."""
+    records = []
+    for number, record in enumerate(cycle(bench.domains[0].scored)):
+        records.append(Record(f"{record.text} {number}", record.marks))
+        if (words := words - len(records[-1].text.split())) <= 0:
+            break
+    return write_records(bench.scratch / "words.jsonl", records)
+
+
+def scale(bench: Bench) -> None:
+    def measure(words: int, shape: str) -> list[float]:
+        return in_new_process(MANY_WORDS, bench.saved, _labelled_words(bench, words), shape)
+
+    for shape in ("short texts", "one Doc"):
+        for words in (bench.scaled(100_000), bench.scaled(1_000_000)):
+            names = [f"{words:,} words as {shape}, {x}" for x in ("s", "MB above the Docs")]
+            bench.note(names, partial(measure, words, shape))
+
+
+def commands(bench: Bench) -> None:
+    def measure(name: str, words: int) -> float:
+        file, output = _labelled_words(bench, words), bench.scratch / f"{name}-{words}.jsonl"
+        arguments = {
+            "tag": [bench.saved, file, "-o", output],
+            "build": [file, "-o", output.with_suffix("")],
+            "evaluate": [bench.saved, file],
+            "suggest": [bench.saved, file, "-o", output],
+            "convert": [file, output.with_suffix(".spacy")],
+        }[name]
+        command = [sys.executable, "-m", "spacy_fewshot", name, *map(str, arguments)]
+        return seconds(lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL), 1)
+
+    for words in (100, bench.scaled(1_000_000)):
+        for name in ("tag", "build", "evaluate", "suggest", "convert"):
+            bench.note(f"`{name}` on {words:,} words, s", partial(measure, name, words))
+
+
+SECTIONS: dict[str, Callable[[Bench], None]] = {
+    "tagging": tagging,
+    "avx2": partial(_as_avx2, "tagging"),
+    "start": start,
+    "quantisation": quantisation,
+    "avx2_quantisation": partial(_as_avx2, "quantisation"),
+    **{run.__name__: run for run in (documents, checkpoints, lessons, scale, commands)},
+}
+GROUPS = {"core": ["tagging", "avx2", "start"], "all": list(SECTIONS)}
+
+
+def main(
+    data: Path,
+    results: Path,
+    sections: str = typer.Option("core", help=f"With commas: {', '.join([*GROUPS, *SECTIONS])}."),
+    share: float = typer.Option(1.0, help="Do this share of the work, to check that it runs."),
+    scratch: Path | None = None,
+) -> None:
+    """Time on the datasets under DATA, and add to RESULTS (JSON) the figures that it lacks."""
+    chosen = [SECTIONS[x] for name in sections.split(",") for x in GROUPS.get(name, [name])]
+    if torch.cuda.is_available():
+        spacy.require_gpu()
     with tempfile.TemporaryDirectory() as folder:
-        saved, examples, lines = (Path(folder, name) for name in ("nlp", "examples.jsonl", "texts"))
-        examples.write_text("\n".join(map(json.dumps, records(support))))
-        lines.write_text("\n".join(texts))
-        note("saving, s", seconds(lambda: nlp.to_disk(saved), 1))
-        elapsed, megabytes = in_new_process(FIRST_ENTITIES, examples)
-        note("add_pipe with 30 examples to first entities, s", elapsed)
-        note("add_pipe with 30 examples, peak MB", megabytes)
-        for name, source in [("ours", saved), ("en_core_web_sm", "en_core_web_sm")]:
-            code = "import spacy, sys; spacy.load(sys.argv[1])('Some text.')"
-            note(
-                f"new process to first entities, {name}, s",
-                seconds(partial(in_new_process, code, source), 2),
-            )
-        for shape in ("short texts", "one Doc"):
-            for words in (million // 10, million):
-                elapsed, megabytes = in_new_process(MILLION_WORDS, saved, lines, words, shape)
-                note(f"{words:,} words as {shape}, s", elapsed)
-                note(f"{words:,} words as {shape}, MB above the Docs", megabytes)
+        bench = Bench(data, results, scratch or Path(folder), share)
+        bench.scratch.mkdir(parents=True, exist_ok=True)
+        for section in chosen:
+            section(bench)
 
 
 if __name__ == "__main__":
