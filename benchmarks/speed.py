@@ -114,15 +114,15 @@ def quantisation(bench: Bench) -> None:
     """Each domain's one tuned pipeline, served in int8 and in float32."""
 
     def measure(data: Any) -> list[float]:
-        gold, folder = data.scored, bench.scratch / f"{data.name}-tuned"
-        if not folder.exists():
-            nlp = scoring.taught(data, data.supports(5)[0])
-            folder.write_bytes(nlp.get_pipe("prompt_protonet").to_bytes())
+        gold, saved = data.scored, bench.scratch / f"{data.name}.bin"
+        if not saved.exists():
+            saved.write_bytes(scoring.taught(data, data.supports(5)[0]).to_bytes())
         scores = []
         for in_int8 in (int8.available(), False):
             with mock.patch.object(int8, "available", return_value=in_int8):
                 nlp = scoring.blank(data)
-                nlp.add_pipe("prompt_protonet").from_bytes(folder.read_bytes())
+                nlp.add_pipe("prompt_protonet")
+                nlp.from_bytes(saved.read_bytes())
                 scores.append(scoring.f1(scoring.tag(nlp, gold), gold))
         return scores
 
@@ -204,14 +204,14 @@ def scale(bench: Bench) -> None:
 def commands(bench: Bench) -> None:
     def measure(name: str, words: int) -> float:
         file, output = _labelled_words(bench, words), bench.scratch / f"{name}-{words}.jsonl"
-        arguments = {
+        arguments: dict[str, list[object]] = {
             "tag": [bench.saved, file, "-o", output],
             "build": [file, "-o", output.with_suffix("")],
             "evaluate": [bench.saved, file],
             "suggest": [bench.saved, file, "-o", output],
             "convert": [file, output.with_suffix(".spacy")],
-        }[name]
-        command = [sys.executable, "-m", "spacy_fewshot", name, *map(str, arguments)]
+        }
+        command = [sys.executable, "-m", "spacy_fewshot", name, *map(str, arguments[name])]
         return seconds(lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL), 1)
 
     for words in (100, bench.scaled(1_000_000)):

@@ -22,6 +22,7 @@ from spacy_fewshot.networks import bert, int8
 from spacy_fewshot.networks.encoder import Encoder
 from spacy_fewshot.networks.prompts import apply_prompt, register_prompt
 from spacy_fewshot.networks.settings import Settings
+from spacy_fewshot.networks.tensors import pack_tensors, unpack_tensors
 
 SENTENCES = [Sentence(tuple(s.split())) for s in ["the cat sat down", "no", "it was red today"]]
 SHAPE = dict(vocab_size=30522, hidden_size=32, num_hidden_layers=2, num_attention_heads=2)
@@ -65,6 +66,10 @@ def test_a_prompt_may_only_insert():
     register_prompt("shouting")(lambda s, names: ([w.upper() for w in s.words], [True] * len(s)))
     with pytest.raises(FewshotError, match="not mask-reducible"):
         apply_prompt("shouting", {}, SENTENCES[0])
+
+
+def test_a_half_precision_number_is_unpacked():
+    assert unpack_tensors(pack_tensors({"x": torch.tensor(0.5)}))["x"].item() == 0.5
 
 
 def linear_of(weight):

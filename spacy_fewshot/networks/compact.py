@@ -1,6 +1,7 @@
 """Weights that stay in memory as they were stored, in one or two bytes a number."""
 
 from contextlib import nullcontext
+from types import EllipsisType
 from typing import Any
 
 import torch
@@ -25,7 +26,7 @@ class Compact(Tensor):
     def __init__(self, numbers: Tensor, scales: Tensor | None) -> None:
         self.numbers, self.scales = numbers, scales
 
-    def rows(self, index: Tensor | slice = slice(None)) -> Tensor:
+    def rows(self, index: Tensor | slice | EllipsisType = ...) -> Tensor:
         values = self.numbers[index].float()
         return values if self.scales is None else values.mul_(self.scales[index])
 
@@ -47,7 +48,7 @@ class Compact(Tensor):
         return nn.Parameter(plain, self.requires_grad) if isinstance(self, nn.Parameter) else plain
 
     @classmethod
-    def __torch_dispatch__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def __torch_dispatch__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:  # type: ignore[override]
         first = args[0]
         if func._schema.is_mutable and _holds_compact(first):
             raise RuntimeError("A checkpoint's weights are shared. Change a `trainable_copy`.")
