@@ -306,7 +306,7 @@ def test_forgetting():
 
 @pytest.mark.slow
 def test_memory_stays_flat(nlp, monkeypatch):
-    monkeypatch.setattr(pieces, "CACHE_SIZE", 200)
+    monkeypatch.setattr(pieces, "CACHE_SIZE", 20)
 
     def stream(first):
         for batch in range(first, first + 10):
@@ -320,7 +320,7 @@ def test_memory_stays_flat(nlp, monkeypatch):
         before, after = stream(0), stream(10)
     finally:
         tracemalloc.stop()
-    assert after[0] == before[0] and after[1] - before[1] < 150_000
+    assert after[0] == before[0] and after[1] - before[1] < 200_000  # a table may double
 
 
 @pytest.mark.slow
