@@ -95,18 +95,19 @@ def test_int8_is_near_float32_and_ignores_the_other_rows(seed, rows, inputs, out
 SATURATING = """
 import torch
 from spacy_fewshot.networks.int8 import Int8Linear
-linear = torch.nn.Linear(64, 16, bias=False)
+linear = torch.nn.Linear(384, 129, bias=False)
 torch.nn.init.ones_(linear.weight)
-print(Int8Linear(linear)(torch.ones(8, 64)).mean().item())
+print(min(Int8Linear(linear)(torch.ones(rows, 384)).min().item() for rows in (1, 30, 500)))
 """
 
 
 @needs_int8
 @pytest.mark.slow
-def test_the_largest_products_do_not_overflow_with_only_avx2():
-    environment = {**os.environ, "ONEDNN_MAX_CPU_ISA": "AVX2"}
+@pytest.mark.parametrize("instructions", ["AVX2", "AVX2_VNNI", "AVX512_CORE"])
+def test_the_largest_products_do_not_overflow(instructions):
+    environment = {**os.environ, "ONEDNN_MAX_CPU_ISA": instructions}
     output = subprocess.check_output([sys.executable, "-c", SATURATING], env=environment)
-    assert float(output) == pytest.approx(64, rel=0.01)
+    assert float(output) == pytest.approx(384, rel=0.01)
 
 
 @torch.inference_mode()

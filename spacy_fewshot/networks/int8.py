@@ -52,11 +52,17 @@ def _onednn_product(weight: Tensor, scales: Tensor) -> Product:
     )
 
 
+@cache
+def _overflows() -> bool:
+    """Without VNNI, the kernels add each two neighbouring products in 16 bits."""
+    product = _onednn_product(torch.full((64, 64), 127, dtype=torch.int8), torch.ones(64))
+    return bool((product(torch.full((32, 64), 255, dtype=torch.uint8)) != 64 * 127 * 127).any())
+
+
 def _quantise_weights(weight: Tensor) -> tuple[Tensor, Tensor]:
-    # Without VNNI, neighbouring products are added in 16 bits. They cannot overflow if the two
-    # weights add up to 128 at most. All processors get these weights, and so agree.
-    pairs = weight[:, :-1:2] + weight[:, 1::2]
-    scales = torch.maximum(row_scales(weight), row_scales(pairs))
+    scales = row_scales(weight)
+    if _overflows():  # it cannot if each two neighbours add up to 128 at most
+        scales = torch.maximum(scales, row_scales(weight[:, :-1:2] + weight[:, 1::2]))
     return quantise(weight, scales), scales.flatten()
 
 
