@@ -116,13 +116,14 @@ def quantisation(bench: Bench) -> None:
     def measure(data: Any) -> list[float]:
         gold, saved = data.scored, bench.scratch / f"{data.name}.bin"
         if not saved.exists():
-            saved.write_bytes(scoring.taught(data, data.supports(5)[0]).to_bytes())
+            nlp = scoring.taught(data, data.supports(5)[0])
+            saved.write_bytes(nlp.to_bytes(exclude=["tokenizer"]))
         scores = []
         for in_int8 in (int8.available(), False):
             with mock.patch.object(int8, "available", return_value=in_int8):
                 nlp = scoring.blank(data)
                 nlp.add_pipe("prompt_protonet")
-                nlp.from_bytes(saved.read_bytes())
+                nlp.from_bytes(saved.read_bytes(), exclude=["tokenizer"])
                 scores.append(scoring.f1(scoring.tag(nlp, gold), gold))
         return scores
 
