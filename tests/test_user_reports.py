@@ -1,5 +1,6 @@
 """One section for each kind of fault that users of other NER tools report."""
 
+import gc
 import json
 import shutil
 import socket
@@ -305,7 +306,8 @@ def test_forgetting():
 
 
 @pytest.mark.slow
-def test_memory_stays_flat(nlp, monkeypatch):
+def test_memory_stays_flat(monkeypatch):
+    nlp = build()
     monkeypatch.setattr(pieces, "CACHE_SIZE", 20)
 
     def stream(first):
@@ -313,14 +315,15 @@ def test_memory_stays_flat(nlp, monkeypatch):
             with nlp.memory_zone():
                 words = [f"w{batch}x{i}" for i in range(200)]
                 nlp(Doc(nlp.vocab, words=words))
+        gc.collect()
         return len(nlp.vocab.strings), tracemalloc.get_traced_memory()[0]
 
     tracemalloc.start()
     try:
-        before, after = stream(0), stream(10)
+        _, before, after = map(stream, (0, 10, 20))  # spaCy's tables grow at first
     finally:
         tracemalloc.stop()
-    assert after[0] == before[0] and after[1] - before[1] < 200_000  # a table may double
+    assert after[0] == before[0] and after[1] - before[1] < 150_000
 
 
 @pytest.mark.slow
