@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
 from ..data.augmentation import change_digits, hide_words, swap_mentions
 from ..data.types import Mention, Sentence
 from ..data.windows import is_break
 from ..networks.optimizer import Optimizer, schedule
 from ..networks.settings import Settings
+from ..progress import Progress
 from .network import Network
 
 BATCH_WORDS = 200
@@ -104,9 +104,7 @@ def tune(
     """Train `network` in place. Returns the weights that moved, rounded as a save keeps them."""
     optimizer = Optimizer(network.eval(), head_speed=1.0, weight_decay=0.0)
     with torch.enable_grad():
-        for step in tqdm(
-            range(steps), "Tuning on the examples", disable=None, leave=False, delay=2
-        ):
+        for step in Progress(range(steps), "Tuning on the examples"):
             loss(network, take_words(sentences, BATCH_WORDS)).backward()
             optimizer.step(learn_rate * schedule(step, steps, warmup=0.1, decay=0.6))
     moved = ((name, p) for name, p in network.named_parameters() if p in optimizer.adam.state)

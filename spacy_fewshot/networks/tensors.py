@@ -52,7 +52,9 @@ def unpack_tensors(data: bytes) -> dict[str, Tensor]:
     stored = safetensors.torch.load(data)
     for name in [name for name in stored if not name.endswith(SCALES)]:
         tensor, scales = stored[name], stored.pop(name + SCALES, None)
-        if scales is not None or tensor.dtype == torch.float16:
+        if tensor.dtype == torch.float16 and tensor.ndim != 2:
+            stored[name] = tensor.float()
+        elif scales is not None or tensor.dtype == torch.float16:
             is_weights = name.endswith(".weight") and tensor.ndim == 2
             compact = Compact(tensor, scales)
             stored[name] = compact if is_weights else compact.rows()

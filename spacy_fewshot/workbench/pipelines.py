@@ -12,7 +12,7 @@ from spacy.language import Language
 from ..data.formats.terms import Terms, read_terms
 from ..data.labels import Labels
 from ..errors import FewshotError
-from ..pipeline.base import FewshotPipe
+from ..pipeline.pipe import FewshotPipe
 from ..pipeline.sources import Examples, read_examples
 from .saving import check_destination as check_destination
 from .saving import save as save

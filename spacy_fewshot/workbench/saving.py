@@ -11,7 +11,7 @@ from spacy.language import Language
 from .. import checkpoint, outputs
 from ..errors import FewshotError
 from ..pipeline import saving
-from ..pipeline.base import FewshotPipe
+from ..pipeline.pipe import FewshotPipe
 
 # The keys of meta.json that spaCy derives from a pipeline. The others are the user's to fill in.
 DERIVED = {"lang", "spacy_version", "spacy_git_version", "vectors", "labels", "performance"}
