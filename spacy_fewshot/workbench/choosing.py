@@ -108,7 +108,7 @@ class Chooser:
         """Reads passages, anew or again, until it has read `most_words`. Returns them."""
         chosen: dict[int, Words] = {}
         size = 0
-        for i in (i for i in ids if i not in chosen):
+        for i in islice((i for i in ids if i not in chosen), MOST_READ):
             chosen[i] = guesser.words(self.pool.passages[i].text)
             if (size := size + len(chosen[i].sentence)) >= most_words:
                 break
