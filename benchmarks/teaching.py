@@ -155,7 +155,7 @@ def governing_law(task: Path, examples: int, seed: int) -> Row:
     }
 
 
-def latency(task: Path, passages: int, answers: int, trials: int = 15) -> Row:
+def latency(task: Path, passages: int, answers: int, trials: int = 10) -> Row:
     """Seconds from accepting to the next passage, and to guesses that have learnt the answer.
 
     Passages are a task's sentences, numbered. A real server answers, while it picks and tunes.

@@ -47,7 +47,7 @@ class Learner:
         # Every refit starts from the last whole fit, so an undone answer leaves no trace.
         self._whole = Fitted(state, frozenset(taught)) if state else None
         self._latest: tuple[Task, Fitted | None, Guesser] | None = None
-        self._refitting = threading.Lock()
+        self._refitting = threading.RLock()
 
     def show(self, names: Mapping[str, str], support: Sequence[Sentence]) -> None:
         """All the labels, and all the examples with the latest last."""
@@ -62,6 +62,11 @@ class Learner:
             if not self._latest or self._latest[0] is not task or self._latest[1] is not whole:
                 self._latest = task, whole, Guesser(self.pipe, self._refit(task, whole))
             return self._latest[2], task
+
+    def give_way(self, *_: object) -> None:
+        """Waits while another thread refits, since the user is waiting for that."""
+        with self._refitting:
+            pass
 
     @torch.no_grad()
     def _refit(self, task: Task, whole: Fitted | None) -> State:

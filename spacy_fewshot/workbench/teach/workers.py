@@ -4,6 +4,8 @@ import logging
 import threading
 from collections.abc import Callable
 
+from torch.nn.modules.module import register_module_forward_pre_hook
+
 from .session import Session
 
 logger = logging.getLogger(__name__)
@@ -43,6 +45,8 @@ class Worker:
 class Workers:
     def __init__(self, session: Session) -> None:
         self._learner = session.learner
+        # Both pause at their next layer during a refit, which then has the processor to itself.
+        self._pausing = register_module_forward_pre_hook(self._learner.give_way)
         self.picking, self.tuning = Worker(session.pick), Worker(self._tune)
         self.wake()
 
@@ -59,3 +63,4 @@ class Workers:
     def stop(self) -> None:
         self.tuning.stop()
         self.picking.stop()
+        self._pausing.remove()
