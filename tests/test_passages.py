@@ -104,6 +104,11 @@ def test_suggest_ranks_entities_first_and_skips_what_it_has(nlp):
         suggest(nlp, texts, label="drug")
 
 
+def test_suggest_with_the_other_tagger():
+    docs = suggest(build("proml_tagger"), TEXTS, 2)
+    assert len({doc.text for doc in docs} & set(TEXTS)) == 2
+
+
 def test_a_rare_label_is_found_in_more_text_than_is_read(monkeypatch):
     monkeypatch.setattr(suggestions, "READ_WORDS", 300)
     nlp = build(examples=["The ship sails under the flag of [Panama](FLAG).", "Ask [Ana](NAME)."])

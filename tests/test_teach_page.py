@@ -93,6 +93,7 @@ def enter(page, key, text):
 
 
 def drag(page, words):
+    page.bring_to_front()
     first, last = page.evaluate(EDGES, words)
     page.mouse.move(*first)
     page.mouse.down()
