@@ -157,6 +157,10 @@ def test_earlier_answers_say_nothing_about_a_new_label(session, tmp_path):
     again.save(tmp_path / "model")
     examples = spacy.load(tmp_path / "model").get_pipe("prompt_protonet").support_set.examples
     assert [x.text for x in examples if "city" in x.checked] == [CRATES[2]] and len(examples) == 3
+    assert (
+        build(examples=str(again.file.path)).get_pipe("prompt_protonet").support_set.examples
+        == examples
+    )
 
 
 def test_a_base_lends_its_labels_and_examples(tmp_path):

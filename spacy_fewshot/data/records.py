@@ -40,12 +40,17 @@ class Record:
     def __post_init__(self) -> None:
         check_characters(self.text, self.where)
 
+    # The labels that the text was checked for, if not all.
+    checked: tuple[str, ...] | None = None
+
     def to_json(self) -> dict:
         record: dict = {"text": self.text, "spans": [mark._asdict() for mark in self.marks]}
         if self.unknown:
             record["unknown"] = [list(pair) for pair in self.unknown]
         if self.alternatives:
             record["alternatives"] = [[m._asdict() for m in marks] for marks in self.alternatives]
+        if self.checked is not None:
+            record["checked"] = list(self.checked)
         return record
 
 

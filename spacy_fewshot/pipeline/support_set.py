@@ -120,6 +120,8 @@ class SupportSet:
     ) -> "SupportSet":
         """This set and more. A complete example replaces an older one with the same words."""
         coverage = PARTIAL_COVERAGE if partial else 1.0
+        records = list(records)
+        only = {r.text: r.checked for r in records if r.checked is not None}
         new = [
             SupportExample(r.text, r.marks, r.unknown, r.alternatives, coverage) for r in records
         ]
@@ -129,8 +131,11 @@ class SupportSet:
         result = result.with_marked(marked)
         _check_labels(result.names, marked, labels is not None)
 
-        checked = tuple(result.names)
-        new = [x.restricted(checked) for x in new if x.text.strip()]
+        def checked(x: SupportExample) -> tuple[str, ...]:
+            own = {*only.get(x.text, result.names), *(m.label for m in (*x.marks, *x.places))}
+            return tuple(label for label in result.names if label in own)
+
+        new = [x.restricted(checked(x)) for x in new if x.text.strip()]
         kept = self.without([x.text for x in new if x.coverage == 1]).examples
         examples = {*kept, *(x for x in new if x.coverage or x.marks)}
         return replace(result, examples=tuple(sorted(examples)))

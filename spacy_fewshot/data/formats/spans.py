@@ -84,6 +84,8 @@ def from_row(row: dict[str, Any], spans: Iterable[Any], where: str, skips: Skips
         to_record(row["text"], places, where, skips, False).marks
         for places in row.get("alternatives", ())
     )
+    if isinstance(labels := row.get("checked"), list):
+        record = replace(record, checked=tuple(sorted(clean_label(x, where) for x in labels)))
     return replace(record, unknown=(*record.unknown, *unknown), alternatives=alternatives)
 
 

@@ -19,14 +19,11 @@ OWN_KEYS = {"text", "spans", "unknown", "alternatives", "entities", "checked", "
 
 class Answer(NamedTuple):
     record: Record
-    # The labels that there were when it was given, if more have been added since.
-    checked: frozenset[str] | None = None
     # Fields that are not ours, such as `meta`.
     others: Mapping[str, Any] = {}
 
     def line(self) -> str:
-        checked = {} if self.checked is None else {"checked": sorted(self.checked)}
-        return json.dumps({**self.record.to_json(), **checked, **self.others}, ensure_ascii=False)
+        return json.dumps({**self.record.to_json(), **self.others}, ensure_ascii=False)
 
     def renamed(self, names: Mapping[str, str]) -> "Answer":
         def marks(old: Iterable[Mark]) -> tuple[Mark, ...]:
@@ -34,8 +31,16 @@ class Answer(NamedTuple):
 
         alternatives = tuple(map(marks, self.record.alternatives))
         record = replace(self.record, marks=marks(self.record.marks), alternatives=alternatives)
-        checked = self.checked and frozenset(names.get(label, label) for label in self.checked)
-        return Answer(record, checked, self.others)
+        checked = record.checked and tuple(sorted(names.get(x, x) for x in record.checked))
+        return Answer(replace(record, checked=checked), self.others)
+
+    def checked_for(self, labels: Iterable[str]) -> "Answer":
+        return Answer(replace(self.record, checked=tuple(sorted(labels))), self.others)
+
+    @property
+    def checked(self) -> frozenset[str] | None:
+        """The labels that there were when it was given, if more have been added since."""
+        return None if self.record.checked is None else frozenset(self.record.checked)
 
     @property
     def labels(self) -> set[str]:
@@ -70,9 +75,8 @@ class AnswerFile:
         answers = {}
         for record in read_examples(self.path, self._make_doc) if rows else ():
             row = rows[record.text]
-            checked = frozenset(row["checked"]) if isinstance(row.get("checked"), list) else None
             others = {key: value for key, value in row.items() if key not in OWN_KEYS}
-            answers[record.text] = Answer(record, checked, others)
+            answers[record.text] = Answer(record, others)
         self.answers, self._lines, self._stamp = answers, lines, stamp
         return True
 
@@ -110,4 +114,4 @@ class AnswerFile:
         """Before a label is added: the answers so far say nothing about it."""
         plain = {text: x for text, x in self.answers.items() if x.checked is None}
         if plain:
-            self.write({text: x._replace(checked=frozenset(labels)) for text, x in plain.items()})
+            self.write({text: x.checked_for(labels) for text, x in plain.items()})

@@ -243,9 +243,10 @@ class Session:
         record, old = self._record(text, marks), self.file.answers.get(text)
         if old and self.marks_of(text) not in (self._current(seen), set(record.marks)):
             raise Conflict
-        checked = None if labels is None else frozenset(self.renamed.get(x, x) for x in labels)
-        checked = None if checked is None or checked >= self.notes.names.keys() else checked
-        self.file.write({text: Answer(record, checked, old.others if old else {})})
+        answer = Answer(record, old.others if old else {})
+        checked = {self.renamed.get(x, x) for x in (self.labels if labels is None else labels)}
+        is_complete = checked >= self.notes.names.keys()
+        self.file.write({text: answer if is_complete else answer.checked_for(checked)})
         self._answered |= self._ids([text])
         if not old:
             self.notes.compare(text, self._current(guesses) or (), record.marks)
@@ -284,15 +285,7 @@ class Session:
             if not self.labels:
                 raise FewshotError("There is nothing to find yet. Add a label first.")
             nlp, names = copy.deepcopy(self.nlp), dict(self.notes.names)
-            answers = list(self.file.answers.values())
+            records = [answer.record for answer in self.file.answers.values()]
         pipelines.check_destination(folder)
-        # An example counts as checked for the labels that the pipe has when it is added.
-        by_labels: dict[frozenset[str], list[Record]] = {frozenset(names): []}
-        for answer in answers:
-            checked = names.keys() if answer.checked is None else answer.checked & names.keys()
-            by_labels.setdefault(frozenset(checked | answer.labels), []).append(answer.record)
-        for labels in sorted(filter(None, by_labels), key=len):
-            tagger_of(nlp).add_examples(
-                by_labels[labels], labels={x: names[x] for x in labels}, partial=False
-            )
+        tagger_of(nlp).add_examples(records, labels=names, partial=False)
         pipelines.save(nlp, folder)
