@@ -125,7 +125,7 @@ def test_every_episode_is_well_formed(mixture, seed):
 @given(st.integers(0, 10**6))
 def test_a_layout_keeps_each_mention_on_its_own_words(mixture, seed):
     rng = random.Random(seed)
-    episode = as_raw_text(draw_task(mixture.sources[0][0], rng), rng, may_list=True)
+    episode = as_raw_text(draw_task(mixture.sources[0][0], rng, with_items=True), rng)
     for sentence in [*episode.support, *episode.query]:
         for m in sentence.mentions:
             kind, number = sentence.text(m)

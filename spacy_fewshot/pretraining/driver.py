@@ -95,7 +95,7 @@ class Job:
             weights = self.teacher.state_dict().items()
             heads = {name: x for name, x in weights if not name.startswith("encoder.")}
             network.load_state_dict(heads, strict=False)
-        optimizer = Optimizer(network.to(device))
+        optimizer = Optimizer(network.to(device), head_speed=self.run.head_speed)
         done = _resume(network, optimizer, self.output) if (self.output / PROGRESS).exists() else 0
         return network, optimizer, done
 

@@ -43,7 +43,7 @@ def _kinds(source: Source, rng: random.Random) -> Iterator[tuple[str, Draw]]:
     """Kinds of value: the source's own mentions, generated values and runs of free text."""
     word = partial(source.any_word, rng)
     for level in source.topic(rng.randint(1, 4), rng):
-        yield level, lambda level=level: written(source.words_of(level, rng), rng)  # type: ignore[misc]
+        yield level, lambda level=level: written(source.mention_of(level, rng).words, rng)  # type: ignore[misc]
     for kind in rng.sample(list(MAKERS), rng.choice((0, 1, 2, 3, 4))):
         yield kind, MAKERS[kind](rng, word)
     if rng.random() < 0.4:

@@ -15,7 +15,7 @@ from .layouts import as_raw_text
 from .recipe import BROADER, Recipe, SourceOptions
 from .source import LEAST_SENTENCES, LEVELS, Source
 
-FORM_CHANCE, CUE_CHANCE = 0.2, 0.13
+FORM_CHANCE, CUE_CHANCE, LIST_CHANCE = 0.2, 0.13, 0.3
 
 
 def _source(path: Path, options: SourceOptions, recipe: Recipe, wordnet: dict[str, str]) -> Source:
@@ -59,12 +59,12 @@ class Mixture:
     def _task(self, source: Source, options: SourceOptions, rng: random.Random) -> Episode:
         if rng.random() < CUE_CHANCE and (episode := roles.cued_episode(source, rng)):
             return episode
-        episode = tasks.draw_task(source, rng)
+        episode = tasks.draw_task(source, rng, options.names and rng.random() < LIST_CHANCE)
         if len(episode.names) > 2 and rng.random() < 0.12:
             episode = tasks.merged(episode, rng)
-        if len(episode.names) < 5 and rng.random() < 0.05:
+        if len(episode.names) < 5 and rng.random() < 0.08:
             return roles.coded(episode, source, rng)
-        if options.names and rng.random() < 0.06:
+        if options.names and rng.random() < 0.1:
             return roles.with_own_names(episode, source, rng)
         return episode if options.names else replace(episode, glossary={})
 
@@ -81,5 +81,5 @@ class Mixture:
                 episode = tasks.as_terms(episode)
             if rng.random() < 0.15:
                 episode = tasks.recased(episode, rng)
-            episode = as_raw_text(episode, rng, may_list=options.names and episode.glossary != {})
+            episode = as_raw_text(episode, rng)
         return tasks.opaque(episode, rng) if rng.random() < 0.2 else episode

@@ -32,6 +32,8 @@ class Run:
     dropout: float = 0.0
     seed: int = 0
     rate: float = 2e-4
+    # How many times as fast the layers learn that are not the encoder's own.
+    head_speed: float = 5.0
     # With a teacher: the first steps, which only match its word vectors.
     match_steps: int = 0
     # Words are sometimes replaced by their neighbours in a multilingual vocabulary.

@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
 
-from ..data.types import Sentence, labels_of
+from ..data.types import Mention, Sentence, labels_of
 
 LEVELS = " > "
 SUPPORT_WORDS, QUERY_WORDS = 420, 260
@@ -103,11 +103,11 @@ class Source:
         drawn = (rng.choice(pool()) for _ in range(4 * MOST_SENTENCES))
         return take((s for s in drawn if s.words not in seen), QUERY_WORDS) or list(support)
 
-    def words_of(self, level: str, rng: random.Random) -> tuple[str, ...]:
-        """The words of some mention of this level."""
+    def mention_of(self, level: str, rng: random.Random) -> Sentence:
+        """Some mention of this level, without its sentence."""
         sentence = rng.choice(self.holding[level])
-        own = [m for m in sentence.mentions if level in self.levels[m.label]]
-        return sentence.text(rng.choice(own))
+        m = rng.choice([m for m in sentence.mentions if level in self.levels[m.label]])
+        return Sentence(sentence.text(m), (Mention(0, m.end - m.start, m.label),))
 
     def any_run(self, rng: random.Random, longest: int) -> tuple[str, ...]:
         """Some words in a row, with no mark at either end."""

@@ -34,7 +34,7 @@ class SameText(NamedTuple):
 def _bounded(episode: Episode) -> Episode:
     support, query = list(episode.support), list(episode.query)
     while sum(map(len, [*support, *query])) > MOST_WORDS and len(query) + len(support) > 2:
-        (query if len(query) > 1 else support).pop()
+        query.pop(0) if len(query) > 1 else support.pop()
     support, query = ([s.slice(0, min(len(s), MOST_WORDS)) for s in x] for x in (support, query))
     return Episode(support, query, episode.names, episode.glossary)
 

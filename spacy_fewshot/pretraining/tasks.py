@@ -46,11 +46,15 @@ def _with_more(
     return labels
 
 
-def draw_task(source: Source, rng: random.Random) -> Episode:
-    """Mentions of labels that are not wanted are negatives."""
+def draw_task(source: Source, rng: random.Random, with_items: bool = False) -> Episode:
+    """Mentions of labels that are not wanted are negatives. Items are bare mentions, for lists."""
     wanted = source.topic(rng.choice(WAYS), rng)
     support = source.support(wanted, rng.choice(SHOTS), rng)
     query = source.query(wanted, support, rng)
+    if with_items:
+        levels = [*rng.choices(wanted, k=3), source.related(wanted[0], rng)]
+        items = [source.mention_of(x, rng) for x in levels for _ in range(rng.randint(2, 4))]
+        query = [*query[: 1 + len(query) * 2 // 3], *items]
     sentences = [*support, *query]
     if rng.random() < (0.6 if len(wanted) > 1 else 0.15):
         wanted = _with_more(source, wanted, support, 0.9, rng)
@@ -67,7 +71,7 @@ def draw_task(source: Source, rng: random.Random) -> Episode:
 
     def another(mention: Mention) -> Sentence | None:
         level = source.levels[mention.label][0]
-        return Sentence(source.words_of(level, rng)) if rng.random() < SWAP_CHANCE else None
+        return source.mention_of(level, rng) if rng.random() < SWAP_CHANCE else None
 
     support, query = (
         [swap_mentions(s, another).relabel(rename) for s in part] for part in (support, query)
