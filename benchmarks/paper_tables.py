@@ -85,14 +85,6 @@ def ablations() -> str:
     return table(["system", "episodes", "F1", "span F1", "wrong span, %", "wrong type, %"], rows)
 
 
-def bert_base() -> str:
-    rows = PAPERS.rows(encoder="google-bert/bert-base-uncased")
-    losses = ([x["curve"], x["steps"][-1], *(f"{loss:.2f}" for loss in x["loss"])] for x in rows)
-    return table(
-        ["config", "steps", "mean loss: first fifth", "second", "third", "fourth", "last"], losses
-    )
-
-
 def transfer() -> str:
     rows = []
     for row in sorted(PAPERS.rows(system="shipped"), key=lambda row: "limit" not in row):

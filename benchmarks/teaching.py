@@ -6,7 +6,6 @@ DATA holds `domains/` (tokenised sentences) and `documents/` (our JSONL), each w
 """
 
 import argparse
-import gzip
 import json
 import random
 import statistics
@@ -17,47 +16,33 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
-from itertools import accumulate
 from pathlib import Path
 from urllib.request import ProxyHandler, Request, build_opener
 
 import spacy
 
-from spacy_fewshot.data.records import Mark, Record, from_words
+from spacy_fewshot.data.datasets import Dataset
+from spacy_fewshot.data.records import Mark, Record
 from spacy_fewshot.workbench import pipelines
 from spacy_fewshot.workbench.passages import Passage, split_passages
 from spacy_fewshot.workbench.pool import Pool
 from spacy_fewshot.workbench.suggestions import suggest
 from spacy_fewshot.workbench.teach.session import Session
 
-from .results import Results, Row, table
+from .results import ROOT, Results, Row, table
 
+RECORDED = Results(ROOT / "benchmarks/results/teaching.jsonl")
 POSITIVES, ANSWERS = 5, 20
 Gold = dict[str, tuple[Mark, ...]]
 
 
-@cache
-def read(task: Path, split: str) -> list[Record]:
-    with gzip.open(task / f"{split}.jsonl.gz", "rt", encoding="utf-8") as file:
-        return [
-            from_words(row["words"], row["ents"])
-            if "words" in row
-            else Record(
-                row["text"], tuple(Mark(x["start"], x["end"], x["label"]) for x in row["spans"])
-            )
-            for row in map(json.loads, file)
-        ]
-
-
-def plain_name(task: Path, label: str) -> str:
-    path = task / "labels.json"
-    return json.loads(path.read_text(encoding="utf-8"))[label] if path.exists() else label
+dataset = cache(Dataset)
 
 
 def gold_passages(task: Path, label: str) -> Gold:
     """Each passage of `train`, with the mentions of `label` that lie wholly in it."""
     gold = {}
-    for record in read(task, "train"):
+    for record in dataset(task).train:
         end = 0
         for text in split_passages(record.text):
             start = record.text.index(text, end)
@@ -71,7 +56,7 @@ def gold_passages(task: Path, label: str) -> Gold:
 
 def chosen_labels(task: Path, count: int) -> list[str]:
     """Of the labels that ten texts hold, `count` at even steps from the commonest to the rarest."""
-    held = Counter(x for record in read(task, "train") for x in {m.label for m in record.marks})
+    held = Counter(x for record in dataset(task).train for x in {m.label for m in record.marks})
     ranked = sorted((x for x in held if held[x] >= 2 * POSITIVES), key=lambda x: (-held[x], x))
     steps = (len(ranked) * (2 * i + 1) // (2 * count) for i in range(count))
     return list(dict.fromkeys(ranked[step] for step in steps))
@@ -104,12 +89,6 @@ def offered(session: Session, gold: Gold, count: int) -> list[str]:
     return texts
 
 
-def scored_sample(task: Path, split: str, words: int) -> list[Record]:
-    records = random.Random(0).sample(read(task, split), len(read(task, split)))
-    totals = accumulate((len(record.text.split()) for record in records), initial=0)
-    return [record for record, total in zip(records, totals, strict=False) if total < words]
-
-
 def f1(session: Session, records: Sequence[Record], tune_steps: int | None) -> float:
     """Of a pipeline built from the session's answers, on exact characters."""
     names = session.notes.names
@@ -123,11 +102,11 @@ def f1(session: Session, records: Sequence[Record], tune_steps: int | None) -> f
 def simulate(
     task: Path, label: str, split: str, words: int, tune_steps: int | None, seed: int
 ) -> Row:
-    gold, records = gold_passages(task, label), scored_sample(task, split, words)
+    gold, records = gold_passages(task, label), dataset(task, split, 6 * words).scored
     pool, start, row = Pool(map(Passage, gold), seed), positives(gold, seed), {}
     others = [passage.text for passage in pool.passages if passage.text not in start]
     for way in ("ours", "random"):
-        with new_session(pool, {label: plain_name(task, label)}) as session:
+        with new_session(pool, {label: dataset(task).names[label]}) as session:
             texts = random.Random(seed).sample(others, ANSWERS) if way == "random" else []
             for text in start + texts:
                 session.answer(text, gold[text])
@@ -147,7 +126,7 @@ def governing_law(task: Path, examples: int, seed: int) -> Row:
             session.answer(text, gold[text])
         nlp = pipelines.build(session.file.path if start else None, labels=names, tune_steps=0)
         taught = offered(session, gold, 10)
-    suggested = suggest(nlp, [x.text for x in read(task, "train")], 10, seed, label=label)
+    suggested = suggest(nlp, [x.text for x in dataset(task).train], 10, seed, label=label)
     return {
         "teach": sum(bool(gold[text]) for text in taught),
         "suggest": sum(bool(gold[doc.text]) for doc in suggested),
@@ -164,11 +143,11 @@ def latency(task: Path, passages: int, answers: int, trials: int = 10) -> Row:
     from spacy_fewshot.workbench.teach.server import listen
     from spacy_fewshot.workbench.teach.workers import Workers
 
-    train = [record for record in read(task, "train") if len(record.text) < 280]
+    train = [record for record in dataset(task).train if len(record.text) < 280]
     gold = {
         f"{train[i % len(train)].text} ({i})": train[i % len(train)].marks for i in range(passages)
     }
-    labels = {m.label: plain_name(task, m.label) for record in train for m in record.marks}
+    labels = {m.label: dataset(task).names[m.label] for record in train for m in record.marks}
     with new_session(Pool(map(Passage, gold)), labels) as session:
         for text in list(gold)[:answers]:
             session.answer(text, gold[text])
@@ -196,7 +175,7 @@ def latency(task: Path, passages: int, answers: int, trials: int = 10) -> Row:
     return {f"{x}_{of.__name__}": of(times[x]) for x in times for of in (statistics.median, max)}
 
 
-def tables(results: Results) -> str:
+def teaching(results: Results = RECORDED) -> str:
     def means(name: str, rows: list[Row]) -> list:
         keys = ("ours", "random", "ours_words", "random_words")
         ours, at_random, *words = (statistics.fmean(row[key] for row in rows) for key in keys)
@@ -274,7 +253,7 @@ def main() -> None:
     for passages, answers in [(1000, 10), (100_000, 500)] if "latency" in parts else ():
         measure = partial(latency, args.data / "domains/bc5cdr", passages, answers)
         results.row({"task": "latency", "passages": passages, "answers": answers}, measure)
-    print(tables(results))
+    print(teaching(results))
 
 
 if __name__ == "__main__":

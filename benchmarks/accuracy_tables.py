@@ -1,0 +1,125 @@
+"""The tables and the picture of docs/accuracy.md. What has not been run leaves its cell empty."""
+
+from pathlib import Path
+from statistics import mean
+from typing import Any
+
+from .results import ROOT, Results, Row, table
+from .scoring import CROSSNER_MIT, DOCUMENTS, GROUPS, LANGUAGES, OTHER
+
+ACCURACY, WORKBENCH = (
+    Results(ROOT / f"benchmarks/results/{name}.jsonl") for name in ("accuracy", "workbench")
+)
+OURS = "prompt_protonet"
+SHOTS = {"0": "names alone", "1": "1 shot", "5": "5 shots", "20": "20 shots"}
+Column = tuple[str, str, str | None]  # a system, a setting and a checkpoint
+
+
+def runs(system: str, setting: str, checkpoint: str | None = None, **where: Any) -> list[list[Row]]:
+    """For each dataset, its runs."""
+    key = {"system": system, "setting": setting, "checkpoint": checkpoint, "split": "test"}
+    return [row["runs"] for row in ACCURACY.rows(**key, **where) if row["runs"]]
+
+
+def score(system: str, setting: str, checkpoint: str | None = None, **where: Any) -> float | None:
+    found = runs(system, setting, checkpoint, **where)
+    return mean(mean(run["f1"] for run in dataset) for dataset in found) if found else None
+
+
+def _by_dataset(groups: tuple[str, ...], columns: dict[str, Column]) -> str:
+    rows = []
+    for group in groups:
+        found = ACCURACY.rows(system=OURS, setting="5", group=group, checkpoint=None)
+        for name in sorted(row["domain"] for row in found):
+            rows.append([name, *(score(*column, domain=name) for column in columns.values())])
+        rows.append([f"**{group}**", *(score(*column, group=group) for column in columns.values())])
+    return table(["dataset", *columns], rows)
+
+
+def sentences() -> str:
+    columns: dict[str, Column] = {title: (OURS, shots, None) for shots, title in SHOTS.items()}
+    columns |= {f"`{x}`": (x, "5", None) for x in ("proml_tagger", "ner", "entity_ruler")}
+    return _by_dataset((CROSSNER_MIT, OTHER), columns)
+
+
+def documents() -> str:
+    columns = {f"`{x}`": (x, "5", None) for x in (OURS, "entity_ruler")}
+    return _by_dataset((DOCUMENTS,), dict(columns))
+
+
+def languages() -> str:
+    columns: dict[str, Column] = {
+        "multilingual model": (OURS, "5", None),
+        "with translated label names": (OURS, "translated", None),
+        "English model": (OURS, "5", "english"),
+    }
+    return _by_dataset((LANGUAGES,), columns)
+
+
+def conditions() -> str:
+    named: dict[str, Column] = {
+        "default": (OURS, "5", None),
+        "with `unlabelled`": (OURS, "unlabelled", None),
+        "the multilingual model": (OURS, "5", "multilingual"),
+        "labels named `T1`, `T2`, …": (OURS, "opaque", None),
+        "lower-cased test text": (OURS, "lower", None),
+    }
+    groups = (CROSSNER_MIT, OTHER, DOCUMENTS)
+    rows = ([x, *(score(*key, group=g) for g in groups)] for x, key in named.items() if runs(*key))
+    return table(["F1 at five shots", *groups], rows)
+
+
+def _lost_to_threshold(tasks: list[Row]) -> float:
+    return mean(max(task["f1_by_threshold"]) - task["f1"] for task in tasks)
+
+
+def one_label() -> str:
+    rows = []
+    for group in (CROSSNER_MIT, OTHER):
+        if tasks := [run for dataset in runs(OURS, "one-label", group=group) for run in dataset]:
+            alarms = sum(x["false_alarms"] for x in tasks) / sum(x["empty"] for x in tasks)
+            f1 = mean(task["f1"] for task in tasks)
+            rows.append([group, len(tasks), f1, f"{alarms:.1%}", _lost_to_threshold(tasks)])
+    header = ["sentences without the label that get an entity", "F1 lost to the best threshold"]
+    return table(["datasets", "labels", "mean F1", *header], rows)
+
+
+def calibration() -> str:
+    rows = []
+    for group in GROUPS:
+        if tasks := [run for dataset in runs(OURS, "5", group=group) for run in dataset]:
+            error = mean(task["calibration_error"] for task in tasks)
+            rows.append([group, f"{error:.2f}", _lost_to_threshold(tasks)])
+    return table(["datasets", "calibration error", "F1 lost to the best threshold"], rows)
+
+
+def plain_cases() -> str:
+    rows = [[x["plain"], x["right"], x["cases"]] for x in ACCURACY.rows() if "plain" in x]
+    total = ["**all**", *(sum(row[i] for row in rows) for i in (1, 2))]
+    return table(["kind", "right", "cases"], [*rows, total])
+
+
+def workbench() -> str:
+    rows = []
+    for task in dict.fromkeys(row["task"] for row in WORKBENCH.rows()):
+        found = WORKBENCH.rows(task=task)
+        for field in (key for key, value in found[0].items() if isinstance(value, float)):
+            rows.append([f"`{task}`", len(found), field, mean(row[field] for row in found)])
+    return table(["task", "datasets", "figure", "mean"], rows)
+
+
+def draw_curve(path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(6.4, 3.6), layout="constrained")
+    axes = figure.subplots()
+    for group, colour in ((CROSSNER_MIT, "#0072b2"), (OTHER, "#d55e00")):
+        curve = [score(OURS, shots, group=group) for shots in SHOTS]
+        axes.plot(list(SHOTS.values()), curve, "o-", color=colour, label=group)
+    for name, height in [("GLiNER-S", 52.7), ("GLiNER-L", 60.9), ("GNER-T5-xxl", 69.1)]:
+        axes.axhline(height, color="grey", linewidth=0.7, linestyle=":")
+        axes.text(-0.13, height + 0.5, f"{name}, names alone, quoted", color="grey", size=7)
+    axes.set(ylabel="mean F1", title=OURS)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(loc="lower right", frameon=False)
+    figure.savefig(path, dpi=110)
