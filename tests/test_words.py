@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spacy_fewshot.data.augmentation import change_digits, swap_mentions
+from spacy_fewshot.data.augmentation import change_digits, cropped, drop_words, swap_mentions
 from spacy_fewshot.data.types import GLUED, LINE, PARAGRAPH, SPACE, START, WIDE
 from spacy_fewshot.data.windows import breaks
 from spacy_fewshot.data.words import normalised, split_text
@@ -76,6 +76,18 @@ def test_negatives_do_not_drown_the_mentions():
     negatives = [split_text(f"nothing here {i}").sentence for i in range(500)]
     drawn = list(islice(stream([positive, *negatives], random.Random(0)), 100))
     assert 55 <= drawn.count(positive) <= 70
+
+
+@given(st.integers())
+def test_noise_keeps_each_mention_from_its_first_word_to_its_last(seed):
+    sentence = split_text("a b [c d e] f g h [i] j k").marked(
+        [(4, 11, "A"), (18, 21, "A")], [(2, 3)]
+    )
+    rng = random.Random(seed)
+    altered = drop_words(cropped(sentence, rng), 0.5, rng)
+    assert all(altered.text(m)[0] + altered.text(m)[-1] == "[]" for m in altered.mentions)
+    assert len(altered.mentions) == altered.words.count("[") and len(altered.gaps) == len(altered)
+    assert [altered.words[i] for i in altered.unknown] == ["b"] * ("b" in altered.words)
 
 
 def test_augmentation_keeps_the_layout():

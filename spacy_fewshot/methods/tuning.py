@@ -7,7 +7,15 @@ from collections.abc import Callable, Iterator, Sequence
 import torch
 from torch import Tensor
 
-from ..data.augmentation import change_digits, hide_words, swap_mentions
+from ..data.augmentation import (
+    change_digits,
+    cropped,
+    drop_words,
+    hide_words,
+    recase,
+    replace_words,
+    swap_mentions,
+)
 from ..data.types import Mention, Sentence
 from ..data.windows import is_break
 from ..networks.optimizer import Optimizer, schedule
@@ -66,6 +74,18 @@ def _balanced(passages: Sequence[Sentence], rng: random.Random) -> Iterator[Sent
             owed -= len(passage)
 
 
+def _noisy(passage: Sentence, words: Sequence[str], noise: float, rng: random.Random) -> Sentence:
+    """Without this, long tuning learns the examples' own templates and finds little else."""
+    if len(passage) > 8 and rng.random() < 0.6 * noise:
+        passage = cropped(passage, rng)
+    if rng.random() < 0.3 * noise:
+        passage = change_digits(passage, rng)
+    passage = replace_words(drop_words(passage, 0.06 * noise, rng), words, 0.05 * noise, rng)
+    if rng.random() < 0.1 * noise:
+        passage = recase(passage, rng.choice((str.lower, str.upper, str.title)))
+    return passage
+
+
 def stream(
     support: Sequence[Sentence], rng: random.Random, augment: Settings | None = None
 ) -> Iterator[Sentence]:
@@ -83,11 +103,10 @@ def stream(
     def another(mention: Mention) -> Sentence | None:
         return rng.choice(pool[mention.label]) if rng.random() < augment.swap_chance else None
 
+    words = [word for sentence in support for word in sentence.words if word.isalpha()]
     for passage in passages:
-        passage = swap_mentions(passage, another)
-        if rng.random() < augment.digit_chance:
-            passage = change_digits(passage, rng)
-        yield hide_words(passage, augment.hide_chance, rng)
+        passage = hide_words(swap_mentions(passage, another), augment.hide_chance, rng)
+        yield _noisy(passage, words, augment.noise, rng) if augment.noise else passage
 
 
 def take_words(sentences: Iterator[Sentence], words: int) -> list[Sentence]:

@@ -54,7 +54,9 @@ class Settings:
     frozen_share: float = 0.5
     swap_chance: float = 0.5
     hide_chance: float = 0.07
-    digit_chance: float = 0.0
+    noise: float = 0.0
+    # The share of what tuning changed in each weight that is kept.
+    kept_change: float = 1.0
     # Multiples of the learned reach: for a fit alone, and for the fits before and after tuning.
     reach: float = 2.0
     tuned_reach: float = 0.8

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from ...data.types import Episode, Sentence
+from ...networks.compact import expanded
 from ...networks.settings import LossWeights
 from ...networks.spans import widest, with_outside
 from ...networks.targets import Targets
@@ -114,7 +115,10 @@ class SpanSoftmax(Method[SpanSoftmaxState]):
             return tagging_loss(logits, Targets.of(batch, labels).evidence(grid), grid.valid)
 
         network = self.network.trainable_copy(settings.frozen_share)
-        return tune(network, passages, loss, steps, settings.tune_rate)
+        tuned = tune(network, passages, loss, steps, settings.tune_rate)
+        # Going part of the way back keeps more of what pretraining knew.
+        base, kept = self.network.state_dict(), settings.kept_change
+        return {x: expanded(base[x]).lerp(tuned[x], kept).half().float() for x in tuned}
 
     def _state(
         self,
