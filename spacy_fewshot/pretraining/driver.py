@@ -48,8 +48,7 @@ def _losses(
         return SPAN_LOSSES.apply(BatchPass(network, batch).losses(SPAN_LOSSES))
     if isinstance(batch, SameText):
         assert teacher is not None
-        with torch.no_grad():
-            wanted = teacher.encoder.encode(batch.teacher)
+        wanted = teacher.encoder.encode(batch.teacher)
         error = (network.encoder.encode(batch.student) - wanted).square().mean()
         return {"match": MATCH_WEIGHT * error / wanted.var(0).mean()}
     return episode_losses(network, batch, PROML_LOSS)
@@ -102,7 +101,7 @@ class Job:
     def train(self, device: str, workers: int) -> None:
         (network, optimizer, done), run = self.resumed(device), self.run
         network.train().set_dropout(run.dropout)
-        teacher = self.teacher and self.teacher.trainable_copy().eval().to(device)
+        teacher = self.teacher and self.teacher.trainable_copy().requires_grad_(False).to(device)
         steps = Steps(
             self.mixture,
             run,
