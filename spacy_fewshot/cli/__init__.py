@@ -17,6 +17,7 @@ for command in (
     pretraining.label_text,
     pretraining.prune,
     pretraining.pretrain,
+    pretraining.average,
     pretraining.calibrate,
 ):
     app.command()(command)

@@ -76,6 +76,21 @@ def pretrain(
         )
 
 
+def average(
+    first: Path,
+    second: Path,
+    output: Path,
+    share: Annotated[float, Option(min=0, max=1, help="The second's share.")] = 0.5,
+) -> None:
+    """Mix a checkpoint's weights with those of one that was trained on from it."""
+    from ..outputs import protecting
+    from ..pretraining.export import export
+    from ..pretraining.start import continued
+
+    with protecting(first, second, output=output):
+        export([continued(second), continued(first)], [share, 1 - share], output)
+
+
 def calibrate(
     source: Annotated[Path, Argument(help="A checkpoint that pretrain wrote.")],
     output: Progress,
