@@ -9,12 +9,12 @@ from conftest import ROOT, TEXTS, build
 from hypothesis import given
 from hypothesis import strategies as st
 
+from spacy_fewshot.data.texts import read_texts
 from spacy_fewshot.errors import FewshotError
 from spacy_fewshot.workbench import pool as pools
 from spacy_fewshot.workbench import suggestions
 from spacy_fewshot.workbench.passages import LONGEST, Passage, read_passages, split_passages
 from spacy_fewshot.workbench.suggestions import suggest
-from spacy_fewshot.workbench.tagging import read_texts
 
 PROSE = {
     "en": [

@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 
 from spacy_fewshot.data.formats.cells import unguarded
 from spacy_fewshot.workbench import spreadsheets, tagging
-from spacy_fewshot.workbench.rows import Entity
 from spacy_fewshot.workbench.tables import tag_table
+from spacy_fewshot.workbench.tagged import Entity
 
 ADDED = ["DRUG", "WORD", "colour", "material", "file", "line"]
 FORMULAS = ["=1+1", "+cmd|x", "-2+3", "@SUM(A1)", "\t=1", " =1", "#N/A"]

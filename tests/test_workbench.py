@@ -97,7 +97,7 @@ def test_workers_stop_at_a_bad_row(tag):
 def test_whole_files_are_whole_or_refused(tag, monkeypatch):
     Path("a.txt").write_bytes(b"one\r\n\r\nRed")
     assert rows(tag("a.txt", "--whole-files"))[0]["text"] == "one\r\n\r\nRed"
-    monkeypatch.setattr(tagging, "MAX_TEXT_CHARACTERS", 9)
+    monkeypatch.setattr("spacy_fewshot.data.texts.MAX_TEXT_CHARACTERS", 9)
     assert "a.txt has over 9" in tag("a.txt", "--whole-files", fails=True)
 
 

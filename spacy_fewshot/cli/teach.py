@@ -29,10 +29,11 @@ def suggest(
     inputs = inputs or [STDIN]
     refuse_existing(output)
     with protecting(pipeline, *inputs, output=output):
-        from ..workbench import pipelines, suggestions, tagging, writing
+        from ..data.texts import read_texts
+        from ..workbench import pipelines, suggestions, writing
 
         chosen = writing.choose_format(output, output_format, "inline")
-        rows = tagging.read_texts(inputs, whole_files, text_column)
+        rows = read_texts(inputs, whole_files, text_column)
         nlp = pipelines.load_or_build(pipeline, lang)
         docs = suggestions.suggest(nlp, rows, count, label=label)
         labels = pipelines.entity_labels(nlp)
@@ -64,13 +65,14 @@ def teach(
         raise FewshotError(f"Answers are written as JSONL, so {output} must end in .jsonl.")
     # The answers may lie in a folder of texts, and change all the time, so they are passed over.
     with protecting(*(path for path in texts if not path.is_dir()), output=output):
-        from ..workbench import pipelines, tagging
+        from ..data.text_files import text_files
+        from ..data.texts import read_texts
+        from ..workbench import pipelines
         from ..workbench.teach import run
-        from ..workbench.text_files import text_files
 
     own = output.resolve()
     files = [file for path in texts for file in text_files(path) if file.resolve() != own]
-    rows = tagging.read_texts(files, whole_files, text_column)
+    rows = read_texts(files, whole_files, text_column)
     nlp = pipelines.load_or_build(pipelines.base_name(base, lang), lang)
     folder = save_to or output.with_name(f"{output.stem}-pipeline")
     count = run.teach(nlp, rows, output, folder, _pairs(label), port, browser)

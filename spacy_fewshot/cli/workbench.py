@@ -64,6 +64,7 @@ def tag(
     with protecting(pipeline, *inputs, output=output):
         from tqdm import tqdm
 
+        from ..data.texts import read_texts
         from ..workbench import pipelines, tagging, writing
 
         on_screen = output is None and sys.stdout.isatty()
@@ -72,7 +73,7 @@ def tag(
             if best:
                 raise FewshotError("--best is for tables. Add -o out.csv or -o out.xlsx.")
             whole_files = bool(whole_files)
-        rows = tagging.read_texts(inputs, whole_files, text_column)
+        rows = read_texts(inputs, whole_files, text_column)
         nlp = pipelines.load_or_build(pipeline, lang)
         if threshold is not None:
             pipelines.our_tagger(nlp).threshold = threshold

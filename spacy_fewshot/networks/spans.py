@@ -7,11 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ..data.records import MAX_MENTION_WORDS
 from ..data.types import Sentence
 
 # The logarithm of zero, kept finite so that gradients stay numbers.
 NEVER = -1e4
-WIDEST = 256
+WIDEST = MAX_MENTION_WORDS
 
 
 def widest(sentences: Sequence[Sentence], least: int) -> int:

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from spacy.tokens import Doc
 
+from ..data.texts import read_texts
 from ..data.types import Sentence
 from ..data.words import split_text
 from ..errors import FewshotError
-from ..workbench.tagging import read_texts
 
 Unlabelled = Iterable[str | Doc] | str | Path
 SAMPLE_WORDS = 30_000

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import regex
 
 from ..data.formats.files import suffix
-from .rows import Row, SourcedRow
-from .text_files import JSON_SUFFIXES
+from ..data.rows import Row, SourcedRow
+from ..data.text_files import JSON_SUFFIXES
 
 # In characters: a heading, which joins what follows; a few sentences; a paragraph that stays
 # whole; and a sentence or a block of lines that stays whole.
@@ -147,7 +147,7 @@ def _unwrapped(rows: Iterable[Any]) -> Iterator[Passage]:
 
 
 def read_passages(texts: Iterable[str | Row]) -> Iterator[Passage]:
-    """The passages of strings, or of the rows that `tagging.read_texts` gives."""
+    """The passages of strings, or of the rows that `read_texts` gives."""
     rows = ({"text": text} if isinstance(text, str) else text for text in texts)
     for text, where in _unwrapped(rows):
         yield from (Passage(part, where) for part in split_passages(text))

@@ -11,12 +11,12 @@ from spacy.language import Language
 
 from ..data.formats.terms import Terms, read_terms
 from ..data.labels import Labels
+from ..data.texts import read_texts
 from ..errors import FewshotError
 from ..pipeline.pipe import FewshotPipe
 from ..pipeline.sources import Examples, read_examples
 from .saving import check_destination as check_destination
 from .saving import save as save
-from .tagging import read_texts
 
 TAGGERS = ("prompt_protonet", "proml_tagger")
 

@@ -5,7 +5,8 @@ from spacy.tokens import Doc
 
 from ..data.formats import inline
 from ..data.records import Mark, Record
-from .rows import Entity, Row, entities
+from ..data.rows import Row
+from .tagged import Entity, entities
 
 # What a terminal would obey: control characters, and the overrides of writing direction.
 CONTROL = regex.compile(r"[^\P{Cc}\n\t]|[\p{Cs}\u2028-\u202e\u2066-\u2069]")

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from spacy.language import Language
 from spacy.tokens import Doc
 
+from ..data.rows import Row
 from ..errors import FewshotError
 from .choosing import Chooser
 from .guessing import Guesser
 from .passages import read_passages
 from .pipelines import our_tagger
 from .pool import Pool
-from .rows import Row
 
 # The network reads this many words, or twice as many passages as were asked for.
 READ_WORDS = 40_000
@@ -28,7 +28,7 @@ def suggest(
 ) -> list[Doc]:
     """Up to `count` passages of `texts`, most useful first, tagged with our guesses.
 
-    `texts` are strings, or the rows of `tagging.read_texts`. `label` aims at that label alone.
+    `texts` are strings, or the rows of `read_texts`. `label` aims at that label alone.
     """
     if count < 1:
         raise FewshotError(f"count is {count}. Ask for one passage or more.")

@@ -15,11 +15,13 @@ from spacy.tokens import Doc
 from spacy.util import minibatch
 
 from ..data.formats.cells import join_values
+from ..data.rows import Layout, Origin, Row, SourcedRow, free_name
+from ..data.texts import read_texts
 from ..errors import FewshotError, FewshotWarning
 from .pipelines import entity_labels
-from .rows import Layout, Origin, Row, SourcedRow, Tagged, entities, free_name
 from .spreadsheets import XLSX_CELL_CHARACTERS, check_xlsx, write_delimited, write_xlsx
-from .tagging import read_texts, tag
+from .tagged import Tagged, entities
+from .tagging import tag
 
 SPOOLED_ROWS = 1000
 

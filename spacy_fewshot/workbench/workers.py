@@ -12,7 +12,8 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.tokens.underscore import Underscore
 
-from .rows import Row, Tagged
+from ..data.rows import Row
+from .tagged import Tagged
 
 _nlp: Language  # a worker's own
 

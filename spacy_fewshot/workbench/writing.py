@@ -10,12 +10,12 @@ from typing import IO, Any
 from spacy.tokens import DocBin
 
 from ..data.formats.files import suffix
+from ..data.text_files import TEXT_SUFFIXES
 from ..errors import FewshotError
 from ..outputs import output_file
 from . import rendering
-from .rows import Tagged
 from .tables import write_table
-from .text_files import TEXT_SUFFIXES
+from .tagged import Tagged
 
 TEXT_FORMATS = {
     "inline": rendering.to_inline,

@@ -10,12 +10,12 @@ import torch
 from filelock import FileLock, Timeout
 from spacy.language import Language
 
+from ...data.rows import Row
 from ...errors import FewshotError, FewshotWarning
 from ...pipeline.scripts import check_script
 from .. import pipelines
 from ..passages import read_passages
 from ..pool import MOST_PASSAGES, Pool
-from ..rows import Row
 from .api import Api
 from .server import listen
 from .session import Session

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .. import outputs
-from ..data.corpus import open_bytes
-from ..data.formats import COLUMN_SUFFIXES, JSON_SUFFIXES
-from ..data.formats.files import listing, reading, suffix
-from ..data.formats.tables import TABLE_SUFFIXES
 from ..errors import FewshotError, FewshotWarning
+from .corpus import open_bytes
+from .formats import COLUMN_SUFFIXES, JSON_SUFFIXES
+from .formats.files import listing, reading, suffix
+from .formats.tables import TABLE_SUFFIXES
 
 TEXT_SUFFIXES = {".txt", ".text", ".md", ".log"}
 # These may well be UTF-8, and yet their lines are not texts.

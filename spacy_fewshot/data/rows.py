@@ -1,12 +1,9 @@
-"""What goes into tagging and what comes out: a text with its origin, and its entities."""
+"""A text to tag, with the file, line and other fields that it came with."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Container
 from typing import Any, NamedTuple
 
-from spacy.tokens import Doc
-
 Row = dict[str, Any]
-Tagged = Iterable[tuple[Doc, Row]]
 
 
 class Layout(NamedTuple):
@@ -57,20 +54,3 @@ def free_name(name: str, taken: Container[str]) -> str:
         number += 1
         candidate = f"{name} ({number})"
     return candidate
-
-
-class Entity(NamedTuple):
-    start: int
-    end: int
-    label: str
-    text: str
-    score: float | None
-
-
-def entities(doc: Doc, text: str) -> list[Entity]:
-    """`doc.ents` on their exact characters. `text` is `doc.text`, which is slow to ask for."""
-    found = []
-    for span in doc.ents:
-        start, end = span._.fewshot_chars
-        found.append(Entity(start, end, span.label_, text[start:end], span._.fewshot_score))
-    return found
