@@ -1,13 +1,12 @@
 """Mentions on exact characters, and what that does to a Doc's tokens."""
 
-from pipes import pipe_of, script, tiny
-
 import numpy as np
 import pytest
 import spacy
 from conftest import ents
 from hypothesis import given
 from hypothesis import strategies as st
+from pipelines import pipe_of, script, tiny
 from spacy.tokens import Doc, DocBin, Span
 from spacy.training import Example
 

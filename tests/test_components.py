@@ -1,9 +1,8 @@
 """Teaching, candidates and explaining, through the spaCy API."""
 
-from pipes import SEEN, pipe_of, script, tiny
-
 import pytest
 from conftest import EXAMPLES, TEXTS, build, ents, found
+from pipelines import SEEN, pipe_of, script, tiny
 from spacy.tokens import Span
 
 from spacy_fewshot.data.records import Mark, Record

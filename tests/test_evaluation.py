@@ -3,11 +3,11 @@
 import os
 import shutil
 import subprocess
-from pipes import pipe_of, script, tiny
 
 import numpy as np
 import pytest
 from conftest import EXAMPLES, TEXTS, build, found
+from pipelines import pipe_of, script, tiny
 from spacy.tokens import Doc
 
 from spacy_fewshot.data.records import Mark, Record

@@ -2,11 +2,11 @@
 
 import warnings
 from pathlib import Path
-from pipes import tiny_checkpoint
 
 import pytest
 import spacy
 from conftest import ents
+from pipelines import tiny_checkpoint
 
 from spacy_fewshot import checkpoint
 from spacy_fewshot.errors import FewshotWarning

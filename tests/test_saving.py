@@ -5,12 +5,12 @@ import json
 import pickle
 import re
 import shutil
-from pipes import SEEN, pipe_of, tiny
 
 import pytest
 import spacy
 import srsly
 from conftest import EXAMPLES, FACTORIES, TEXTS, build, ents, found
+from pipelines import SEEN, pipe_of, tiny
 
 from spacy_fewshot import checkpoint
 from spacy_fewshot.data.records import Mark, Record

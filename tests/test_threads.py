@@ -4,10 +4,10 @@ import multiprocessing
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pipes import pipe_of, run_python, script, tiny
 
 import pytest
 from conftest import EXAMPLES, FACTORIES, TEXTS, ents, found
+from pipelines import pipe_of, run_python, script, tiny
 from tqdm.std import TqdmDefaultWriteLock, tqdm
 
 from spacy_fewshot.methods.span_softmax.method import SpanSoftmax

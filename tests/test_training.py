@@ -1,11 +1,11 @@
 """Training and scoring through spaCy."""
 
 import copy
-from pipes import SEEN, pipe_of, script, tiny
 
 import pytest
 import torch
 from conftest import EXAMPLES, FACTORIES, TEXTS, build, ents, found
+from pipelines import SEEN, pipe_of, script, tiny
 from spacy.training import Example
 from thinc.api import Adam
 

@@ -2,11 +2,11 @@
 
 import json
 import pickle
-from pipes import pipe_of, tiny
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pipelines import pipe_of, tiny
 
 from spacy_fewshot.errors import FewshotError
 from spacy_fewshot.methods.span_softmax.method import SpanSoftmax

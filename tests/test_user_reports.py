@@ -5,13 +5,13 @@ import json
 import shutil
 import socket
 import tracemalloc
-from pipes import SEEN, pipe_of, run_python, script, tiny
 
 import pytest
 import spacy
 from conftest import EXAMPLES, FACTORIES, TEXTS, build, ents, found
 from hypothesis import given
 from hypothesis import strategies as st
+from pipelines import SEEN, pipe_of, run_python, script, tiny
 from spacy.tokens import Doc, DocBin, Span
 
 from spacy_fewshot.data.formats.inline import parse

@@ -50,7 +50,6 @@ class Settings:
     tune_rate: float = 1e-4
     tune_steps: float = 4.0
     tune_length_power: float = 0.0
-    tune_misfit: float = 0.0
     frozen_share: float = 0.5
     swap_chance: float = 0.5
     hide_chance: float = 0.07

@@ -60,9 +60,10 @@ class SpanSoftmax(Method[SpanSoftmaxState]):
         settings, rng = self.network.settings, random.Random(task.seed)
         sample = fit_sample(task.support, rng)
         support = EncodedSupport(for_inference(self.network, {}), sample, task.names)
-        reach = settings.tuned_reach if self._steps(task, 0) else settings.reach
+        steps = self._steps(task)
+        reach = settings.tuned_reach if steps else settings.reach
         start, misfit = support.fitted(support.first_prototypes(), reach)
-        facts, steps = calibration.facts(task, misfit), self._steps(task, misfit)
+        facts = calibration.facts(task, misfit)
 
         def tuned_on(passages: Iterator[Sentence], steps: int) -> SpanSoftmaxState:
             tuned = self._tune(task, start, passages, steps)
@@ -92,15 +93,14 @@ class SpanSoftmax(Method[SpanSoftmaxState]):
         vars(new)["network"] = state.network  # the same weights, already prepared
         return new
 
-    def _steps(self, task: Task, misfit: float) -> int:
-        """More for more mentions, for documents, and for a task unlike what pretraining saw."""
+    def _steps(self, task: Task) -> int:
+        """More for more mentions, and for documents."""
         if task.tune_steps is not None:
             return task.tune_steps if task.support else 0
         settings, examples = self.network.settings, [s for s in task.support if s.coverage]
         mentions = sum(len(sentence.mentions) for sentence in examples)
         length = sum(map(len, examples)) / max(len(examples), 1) / SENTENCE_WORDS
         factor = min(max(length, 1), LONGEST_RATIO) ** settings.tune_length_power
-        factor *= (1 + misfit) ** settings.tune_misfit
         return min(round(settings.tune_steps * math.sqrt(mentions) * factor), MOST_STEPS)
 
     def _tune(
