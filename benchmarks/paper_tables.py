@@ -32,12 +32,6 @@ ABLATIONS = {
     "plain_b": "plain+B",
     "one_neighbour": "A+B, one neighbour",
 }
-PUBLISHED_TRANSFER = {
-    ("wiki", 1): 30.9,
-    ("wiki", 5): 38.6,
-    ("social", 1): 27.9,
-    ("social", 5): 31.2,
-}
 
 
 def _row(system: str, mode: str, ways: int, shots: int) -> dict[str, Any]:
@@ -83,14 +77,3 @@ def ablations() -> str:
         for row in PAPERS.rows(system=system, data="inter", ways=5, shots=1)
     )
     return table(["system", "episodes", "F1", "span F1", "wrong span, %", "wrong type, %"], rows)
-
-
-def transfer() -> str:
-    rows = []
-    for row in sorted(PAPERS.rows(system="shipped"), key=lambda row: "limit" not in row):
-        key, is_episodic = (row["data"], row["shots"]), "limit" in row
-        spread = row["mean_f1_margin" if is_episodic else "deviation"]
-        protocol = "Cross-DataSet" if is_episodic else "low-resource"
-        score = f"{row['mean_f1']:.1f} ± {spread:.1f}"
-        rows.append([protocol, *key, row["episodes"], score, PUBLISHED_TRANSFER.get(key)])
-    return table(["protocol", "data", "shots", "support sets", "mean F1", "Ji and Kong"], rows)
