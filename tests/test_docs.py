@@ -13,6 +13,7 @@ BLOCK = re.compile(r"(?:<!-- needs (\w+) -->\n)?```(python|sh)\n(.*?)```", re.DO
 PAGES = ["README.md", "docs/tutorial.md", "docs/reference.md", "docs/integrations.md"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES)
 def test_page(page, tmp_path, monkeypatch):
     (tmp_path / "assets").symlink_to(ROOT / "assets")

@@ -88,7 +88,7 @@ class Int8Linear(nn.Module):
         super().__init__()
         self.linears = linears
         biases = [torch.zeros(x.out_features) if x.bias is None else x.bias for x in linears]
-        self.bias = torch.cat(biases)
+        self.bias = torch.cat([*biases])
         key = tuple(id(x.weight.numbers) for x in linears if isinstance(x.weight, Compact))
         twin = _prepared.get(key) if len(key) == len(linears) else None
         self.product: Product = twin.product if twin else _product(linears)

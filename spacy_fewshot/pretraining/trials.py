@@ -57,7 +57,7 @@ class Outcome(NamedTuple):
 @dataclass(frozen=True)
 class Trial:
     folder: Path
-    # A number of shots, "terms" (five for each label) or "one-label" (five positives).
+    # A number of shots, "untuned" (five), "terms" (five per label) or "one-label" (five positives).
     kind: str
     draw: int = 0
     limit: int | None = None
@@ -74,8 +74,11 @@ class Trial:
             support = [*map(as_sentence, data.five_positives(label, 1 + self.draw))]
             names = {label: names[label]}
         else:
-            support = [*map(as_sentence, data.supports(int(self.kind))[self.draw])]
-        return Task(support, names), only_labels(data.scored, names)
+            shots = 5 if self.kind == "untuned" else int(self.kind)
+            support = [*map(as_sentence, data.supports(shots)[self.draw])]
+        return Task(support, names, 0 if self.kind == "untuned" else None), only_labels(
+            data.scored, names
+        )
 
     @torch.no_grad()
     def run(self, network: Network) -> Outcome:
@@ -119,6 +122,6 @@ def trials_of(datasets: Sequence[Dataset], draws: int) -> Iterator[Trial]:
     for data in datasets:
         counts = {"5": min(draws, len(data.supports(5)))}
         if data.supports(1):
-            counts |= {"0": 1, "1": 1, "terms": 1, "one-label": 3}
+            counts |= {"0": 1, "1": 1, "untuned": 1, "terms": 1, "one-label": 3}
         for kind, count in counts.items():
             yield from (Trial(data.folder, kind, draw, data.limit) for draw in range(count))

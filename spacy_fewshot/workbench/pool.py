@@ -38,7 +38,8 @@ class Pool:
     """Distinct passages in a random order. A passage is known by its index."""
 
     def __init__(self, passages: Iterable[Passage], seed: int = 0) -> None:
-        rng, sample, self.total = random.Random(seed), [], 0
+        sample: list[Passage] = []
+        rng, self.total = random.Random(seed), 0
         for self.total, passage in enumerate(passages, 1):
             if len(sample) < MOST_PASSAGES:
                 sample.append(passage)

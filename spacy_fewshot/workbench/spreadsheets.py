@@ -22,7 +22,7 @@ def _guarded(value: Any) -> Any:
 
 
 def write_delimited(file: IO[bytes], rows: Cells, delimiter: str) -> None:
-    text = codecs.getwriter("utf-8")(file, errors="backslashreplace")
+    text = codecs.getwriter("utf-8")(file, "backslashreplace")
     csv.writer(text, delimiter=delimiter).writerows(map(_guarded, row) for row in rows)
 
 
