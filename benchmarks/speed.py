@@ -49,7 +49,7 @@ ONLY_AVX2 = {
 AS_AVX2 = ONLY_AVX2.items() <= os.environ.items()
 MODE = "AVX2: " if AS_AVX2 else ""
 FIRST_ENTITIES = "import spacy, sys; spacy.load(sys.argv[1])('Some text.'); print(peak())"
-FIRST_LESSON = """
+FIRST_FIT = """
 import sys, time, spacy
 start = time.perf_counter()
 nlp = spacy.blank("en")
@@ -154,7 +154,7 @@ def checkpoints(bench: Bench) -> None:
         bench.note(f"the {name} encoder alone, word pieces/s", partial(measure, path.parent))
 
 
-def lessons(bench: Bench) -> None:
+def learning(bench: Bench) -> None:
     """What depends on the examples and the component."""
     support, few = bench.support, bench.scaled(20)
     large = cache(lambda: max((domain.train for domain in bench.domains), key=len))
@@ -179,7 +179,7 @@ def lessons(bench: Bench) -> None:
     if not torch.cuda.is_available():
         examples = write_records(bench.scratch / "examples.jsonl", support)
         names = [f"add_pipe with 30 examples to first entities, {x}" for x in ("s", "peak MB")]
-        bench.note(names, partial(in_new_process, FIRST_LESSON, examples))
+        bench.note(names, partial(in_new_process, FIRST_FIT, examples))
 
 
 def _labelled_words(bench: Bench, words: int) -> Path:
@@ -226,7 +226,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "start": start,
     "quantisation": quantisation,
     "avx2_quantisation": partial(_as_avx2, "quantisation"),
-    **{run.__name__: run for run in (documents, checkpoints, lessons, scale, commands)},
+    **{run.__name__: run for run in (documents, checkpoints, learning, scale, commands)},
 }
 GROUPS = {"core": ["tagging", "avx2", "start"], "all": list(SECTIONS)}
 

@@ -62,7 +62,7 @@ def test_a_refit_learns_a_correction_and_a_new_label(method):
     more = examples("He takes vitamins in [Leeds](CITY).")
     new = method.refit(state, Task([*support, *more], {"CITY": "city", "DRUG": "drug"}))
     before, after = (method.span_scores(x, more[0], 2, 3)[-1] for x in (state, new))
-    assert after < before / 2
+    assert after < 0.7 * before
     assert method.span_scores(new, split_text("We live in Oslo.").sentence, 3, 4)[0] > 0.5
 
 

@@ -62,7 +62,7 @@ class Sentence:
         for m in self.mentions:
             if start <= m.start and m.end <= end:
                 mentions.append(Mention(m.start - start, m.end - start, m.label))
-            else:
+            elif m.start < end and start < m.end:
                 unknown.update(range(max(m.start, start), min(m.end, end)))
         return replace(
             self,
