@@ -34,7 +34,8 @@ setup(
         "regex>=2023.10",
         "safetensors>=0.4.3",
         "srsly>=2.4.8",
-        "tokenizers>=0.20",
+        # 1.0 has another interface.
+        "tokenizers>=0.20,<1",
         "typer>=0.12.5",
         # These come with spaCy or torch, and are imported directly.
         "filelock",

@@ -138,6 +138,8 @@ def main(
 ) -> None:
     """Score SYSTEMS on the datasets under DATA, and add a line for each to RESULTS (JSONL).
 
+    SYSTEMS are prompt_protonet, proml_tagger, two_pipes, ner and entity_ruler. SETTINGS are
+    numbers of shots, n100 (random examples), one-label, opaque, translated, lower and unlabelled.
     For the `translated` setting, NAMES maps each dataset to its labels' words.
     """
     warnings.simplefilter("ignore", FewshotWarning)

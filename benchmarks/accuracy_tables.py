@@ -1,6 +1,5 @@
-"""The tables and the picture of docs/accuracy.md. What has not been run leaves its cell empty."""
+"""The tables of docs/accuracy.md. A column that has not been run is left out."""
 
-from pathlib import Path
 from statistics import mean
 from typing import Any
 
@@ -27,6 +26,7 @@ def score(system: str, setting: str, checkpoint: str | None = None, **where: Any
 
 
 def _by_dataset(groups: tuple[str, ...], columns: dict[str, Column]) -> str:
+    columns = {title: x for title, x in columns.items() if runs(*x, group=groups[0])}
     rows = []
     for group in groups:
         found = ACCURACY.rows(system=OURS, setting="5", group=group, checkpoint=None)
@@ -54,19 +54,6 @@ def languages() -> str:
         "English model": (OURS, "5", "english"),
     }
     return _by_dataset((LANGUAGES,), columns)
-
-
-def conditions() -> str:
-    named: dict[str, Column] = {
-        "default": (OURS, "5", None),
-        "with `unlabelled`": (OURS, "unlabelled", None),
-        "the multilingual model": (OURS, "5", "multilingual"),
-        "labels named `T1`, `T2`, …": (OURS, "opaque", None),
-        "lower-cased test text": (OURS, "lower", None),
-    }
-    groups = (CROSSNER_MIT, OTHER, DOCUMENTS)
-    rows = ([x, *(score(*key, group=g) for g in groups)] for x, key in named.items() if runs(*key))
-    return table(["F1 at five shots", *groups], rows)
 
 
 def _lost_to_threshold(tasks: list[Row]) -> float:
@@ -99,27 +86,9 @@ def plain_cases() -> str:
     return table(["kind", "right", "cases"], [*rows, total])
 
 
-def workbench() -> str:
-    rows = []
-    for task in dict.fromkeys(row["task"] for row in WORKBENCH.rows()):
-        found = WORKBENCH.rows(task=task)
-        for field in (key for key, value in found[0].items() if isinstance(value, float)):
-            rows.append([f"`{task}`", len(found), field, mean(row[field] for row in found)])
-    return table(["task", "datasets", "figure", "mean"], rows)
-
-
-def draw_curve(path: Path) -> None:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(6.4, 3.6), layout="constrained")
-    axes = figure.subplots()
-    for group, colour in ((CROSSNER_MIT, "#0072b2"), (OTHER, "#d55e00")):
-        curve = [score(OURS, shots, group=group) for shots in SHOTS]
-        axes.plot(list(SHOTS.values()), curve, "o-", color=colour, label=group)
-    for name, height in [("GLiNER-S", 52.7), ("GLiNER-L", 60.9), ("GNER-T5-xxl", 69.1)]:
-        axes.axhline(height, color="grey", linewidth=0.7, linestyle=":")
-        axes.text(-0.13, height + 0.5, f"{name}, names alone, quoted", color="grey", size=7)
-    axes.set(ylabel="mean F1", title=OURS)
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(loc="lower right", frameon=False)
-    figure.savefig(path, dpi=110)
+def by_value() -> str:
+    rows = (
+        [row["domain"], row["values"], score(OURS, "5", domain=row["domain"])]
+        for row in WORKBENCH.rows(task="by_value")
+    )
+    return table(["dataset", "F1 by value", "F1 with offsets"], rows)

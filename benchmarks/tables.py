@@ -1,4 +1,4 @@
-"""Rewrite the docs' tables and the accuracy picture from the files in `benchmarks/results/`.
+"""Rewrite the docs' tables from the files in `benchmarks/results/`.
 
 A table stands between `<!-- table: NAME -->` and `<!-- end -->`. Function NAME makes it.
 """
@@ -20,4 +20,3 @@ def _rewritten(match: re.Match) -> str:
 if __name__ == "__main__":
     for page in (ROOT / "docs").glob("*.md"):
         page.write_text(TABLE.sub(_rewritten, page.read_text(encoding="utf-8")), encoding="utf-8")
-    accuracy_tables.draw_curve(ROOT / "docs/accuracy.png")

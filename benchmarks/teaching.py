@@ -208,7 +208,7 @@ def teaching(results: Results = RECORDED) -> str:
                 ],
                 speeds,
             ),
-        ]
+        ][: 3 if speeds else 2]
     )
 
 

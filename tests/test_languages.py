@@ -11,10 +11,6 @@ from pipelines import tiny_checkpoint
 from spacy_fewshot import checkpoint
 from spacy_fewshot.errors import FewshotWarning
 
-multilingual = pytest.mark.skipif(
-    not (checkpoint.PRETRAINED / "multilingual").is_dir(), reason="needs the multilingual model"
-)
-
 
 @pytest.mark.parametrize(
     "lang, setting, expected",
@@ -40,7 +36,6 @@ def test_an_unreadable_script_names_the_setting(nlp):
         nlp("Пациент принимает ибупрофен каждый день.")
 
 
-@multilingual
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "lang, examples, text, city",
@@ -53,10 +48,30 @@ def test_an_unreadable_script_names_the_setting(nlp):
         ),
         (
             "zh",
-            ["我住在[北京](city)。", "他明天去[广州](city)开会。"],
-            "她在上海工作。",
+            ["我住在[北京](city)。", "他明天去[广州](city)开会。", "我们在[成都](city)吃饭。"],
+            "我喜欢上海的天气。",
             "上海",
         ),
+        # Examples in one language, and text in another.
+        (
+            "xx",
+            ["We live in [Leeds](city).", "She flew to [Oslo](city)."],
+            "Он живёт в Москве.",
+            "Москве",
+        ),
+        (
+            "tr",
+            ["[Ankara](city)'da yaşıyorum.", "Yarın [Bursa](city)'ya gider."],
+            "O İzmir'de çalışıyor.",
+            "İzmir",
+        ),
+        (
+            "xx",
+            ["나는 [서울](city)에서 산다.", "그는 [대구](city)에 간다."],
+            "그녀는 부산에서 일한다.",
+            "부산",
+        ),
+        ("ar", ["أسكن في [القاهرة](city).", "سافرت إلى [بغداد](city)."], "يعمل في دمشق.", "دمشق"),
     ],
 )
 def test_another_language_just_works(lang, examples, text, city):
