@@ -11,8 +11,8 @@ from ..pipeline.pipe import FewshotPipe
 from ..pipeline.support_set import SupportExample
 from .comparison import Mistake
 
-# The scores that raise a doubt in cross-validation, and that confirm one.
-SURE, LIKELY = 0.75, 0.6
+# The score that raises a doubt in cross-validation, and that confirms one.
+LIKELY = 0.6
 
 
 class Suspect(NamedTuple):
@@ -68,7 +68,7 @@ def _inconsistent(examples: Sequence[SupportExample]) -> Iterator[tuple[str, Mar
 def _surely_otherwise(mistakes: Iterable[Mistake]) -> Iterator[tuple[str, Mark, str]]:
     for mistake in mistakes:
         gold, found = mistake.gold, mistake.found
-        if found is None or not SURE <= found.score < 1:
+        if found is None or not LIKELY <= found.score < 1:
             continue
         if gold is None:
             yield mistake.text, Mark(*found[:3]), f"is unmarked and looks like {found.label}"
