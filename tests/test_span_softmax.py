@@ -43,6 +43,17 @@ def test_labels_beyond_the_fits_sample_are_learnt(method, monkeypatch):
     assert best == list(range(20))
 
 
+@pytest.mark.slow
+@torch.no_grad()
+def test_each_of_many_labels_is_found_in_its_example(method):
+    rng = random.Random(1)
+    words = ["".join(rng.choices(string.ascii_lowercase, k=7)).title() for _ in range(150)]
+    support = examples(*(f"We saw [{word}](T{i}) there today." for i, word in enumerate(words)))
+    state = method.fit(Task(support, {f"T{i}": f"t {i}" for i in range(150)}, tune_steps=0))
+    found = method.predict(state, support, method.threshold)
+    assert sum([x[:3] for x in spans] == [(2, 3, i)] for i, spans in enumerate(found)) > 142
+
+
 def test_words_that_are_also_unmarked_earn_no_bonus(tiny_network):
     support = examples("the law of [Ohio](A) or [Utah](A)", "a firm in Ohio")
     known, _ = lexicon.build(support, ["A"], tiny_network().encoder)

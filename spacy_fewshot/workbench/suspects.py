@@ -12,7 +12,7 @@ from ..pipeline.support_set import SupportExample
 from .comparison import Mistake
 
 # The score that raises a doubt in cross-validation, and that confirms one.
-LIKELY = 0.6
+LIKELY = 0.5
 
 
 class Suspect(NamedTuple):

@@ -3,6 +3,7 @@
 Only hashes are kept, so a pipeline that is saved without its examples holds none of their text.
 """
 
+import math
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -15,6 +16,8 @@ from ...data.types import Sentence
 from ...networks.encoder import Encoder
 from ...networks.spans import widest
 
+# Pretraining and calibration see up to this many labels.
+USUAL_LABELS, CROWDING_BONUS = 20, 2.0
 MULTIPLIER = np.int64(0x5851F42D4C957F2D)
 
 
@@ -55,7 +58,9 @@ def build(
         entries |= {(_hash(term.text(m)), index[m.label]): bonus for m in term.mentions}
     keys = sorted(entries)
     lexicon = torch.tensor(keys, dtype=torch.long).view(-1, 2).T.contiguous()
-    return lexicon, torch.tensor([entries[key] for key in keys])
+    # Many labels share a span's probability, so knowing its words says more.
+    crowding = CROWDING_BONUS * math.log(max(len(labels) / USUAL_LABELS, 1))
+    return lexicon, torch.tensor([entries[key] + crowding for key in keys])
 
 
 def add_bonuses(
