@@ -13,5 +13,7 @@ class Progress(tqdm):
     _lock = threading.RLock()
     monitor_interval = 0
 
-    def __init__(self, steps: Iterable, title: str) -> None:
-        super().__init__(steps, title, disable=None, leave=False, delay=2)
+    def __init__(
+        self, steps: Iterable, title: str, total: int | None = None, hidden: bool = False
+    ) -> None:
+        super().__init__(steps, title, total, disable=hidden or None, leave=False, delay=2)

@@ -14,8 +14,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spacy_fewshot import checkpoint
-from spacy_fewshot.data.types import Sentence
+from spacy_fewshot.data.types import LINE, PARAGRAPH, Sentence
 from spacy_fewshot.data.windows import sentence_ends, split
+from spacy_fewshot.data.words import split_text
 from spacy_fewshot.errors import FewshotError
 from spacy_fewshot.methods.network import Network, for_inference
 from spacy_fewshot.networks import bert, int8
@@ -60,6 +61,15 @@ def test_windows_fit_and_tile(words):
 def test_sentence_ends_skip_initials():
     words = ["We", "met", "J", ".", "Holm", "there", ".", "She", "was", "late", "."]
     assert sentence_ends(words) == [7]
+
+
+def test_the_end_of_a_short_line_is_read_as_a_hard_break(tiny_network):
+    def last_gap(text):
+        builder = tiny_network(raw_text=True, by_sentence=False).encoder.input_builder
+        return builder([split_text(text).sentence]).pieces[2, -2]
+
+    assert last_gap("we have been to new\nyork") == LINE
+    assert last_gap("we have been to\nnew\nyork") == last_gap("new\n\nyork") == PARAGRAPH
 
 
 def test_a_prompt_may_only_insert():

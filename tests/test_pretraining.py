@@ -6,16 +6,19 @@ import random
 import numpy as np
 import pytest
 import spacy
+from conftest import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
 from spacy.tokens import Doc
 
 from spacy_fewshot import checkpoint
 from spacy_fewshot.data.corpus import read_sentences
-from spacy_fewshot.data.types import labels_of
+from spacy_fewshot.data.types import Episode, labels_of
 from spacy_fewshot.data.words import split_text
 from spacy_fewshot.errors import FewshotError
-from spacy_fewshot.pretraining import driver, multilingual, steps
+from spacy_fewshot.methods.span_softmax.batch import lay_out
+from spacy_fewshot.networks.settings import LossWeights
+from spacy_fewshot.pretraining import driver, lessons, multilingual, steps
 from spacy_fewshot.pretraining import mixture as mixing
 from spacy_fewshot.pretraining.layouts import as_raw_text
 from spacy_fewshot.pretraining.model_labelled.corpus import label_text, to_row
@@ -156,11 +159,31 @@ def test_a_student_learns_to_match_its_teacher(mixture, tmp_path, tiny_encoder):
     teacher.encoder.shapes.data.normal_(0, 0.05)
     teacher.joint.log_reach.data.fill_(0.5)
     driver.pretrain(
-        student, mixture, [Run(8, 1, rate=2e-3, match_steps=8)], tmp_path, "cpu", teacher
+        student, mixture, [Run(8, 1, rate=2e-3, match=4, match_steps=8)], tmp_path, "cpu", teacher
     )
     trained, text = checkpoint.load(tmp_path / "checkpoint"), [split_text("cat1 x2 owl3").sentence]
     before, after = ((x.encoder(text) - teacher.encoder(text)).norm() for x in (student, trained))
     assert after < 0.8 * before and (trained.joint.log_reach == 0.5).all()
+
+
+def test_a_lesson_asks_the_teacher_about_prose_and_the_gold_about_layout(tiny_network, float32):
+    student, teacher = tiny_network(raw_text=True), tiny_network(raw_text=True)
+
+    def names_loss(text):
+        episodes = [Episode([], [split_text(text).marked([(0, 4, "city")])], {"city": "city"})]
+        batch = lay_out(episodes, student.encoder.input_builder)
+        lesson = lessons.Lesson(batch, batch.inputs, lessons.at_layout(episodes), False)
+        return lessons.lesson_losses(student, teacher, lesson, LossWeights(names=1), 1)["names"]
+
+    assert names_loss("Oslo and Lima").abs() < 1e-5
+    assert names_loss("Oslo\nand Lima") > 0.1
+    teacher.joint.from_name.bias.data[-1] += 2
+    assert names_loss("Oslo and Lima") > 0.1
+
+
+def test_a_recipe_extends_one_that_extends_another():
+    recipe = Recipe.read(ROOT / "configs/multilingual-3.json")
+    assert recipe.sources and recipe.languages and recipe.runs[0].seed == 2
 
 
 def test_terms_take_their_hypernyms_and_unclear_ones_are_unknown(wordnet):

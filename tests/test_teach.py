@@ -20,6 +20,7 @@ from spacy_fewshot.data.records import Mark
 from spacy_fewshot.data.types import Sentence
 from spacy_fewshot.errors import FewshotError
 from spacy_fewshot.methods.span_softmax.method import SpanSoftmax
+from spacy_fewshot.workbench.guessing import Guesser
 from spacy_fewshot.workbench.teach import learner
 from spacy_fewshot.workbench.teach.session import Conflict
 
@@ -58,6 +59,15 @@ def test_each_answer_is_learnt_and_an_undone_one_leaves_no_trace(session):
     assert score(session, CRATES[2], 4, 5) > 2 * before
     session.undo(CRATES[1], marks)
     assert score(session, CRATES[2], 4, 5) == before
+
+
+@pytest.mark.parametrize("gap", ["\n", "\n\n"])
+def test_a_guess_is_what_the_pipeline_would_find(gap):
+    nlp, text = build(examples=[], terms={"city": ["San Diego"]}), f"We flew to San{gap}Diego."
+    pipe = nlp.get_pipe("prompt_protonet")
+    guessed = [text[x.start : x.end] for x in Guesser(pipe, pipe.state).guess(text)]
+    assert guessed == [entity.text for entity in nlp(text).ents]
+    assert (f"San{gap}Diego" in guessed) == (gap == "\n")
 
 
 def test_nothing_waits_for_tuning_and_answers_given_meanwhile_count(session, monkeypatch):

@@ -54,11 +54,12 @@ def pretrain(
     ] = 18000,
     encoder: str = "intfloat/e5-small-v2",
     start: Annotated[Path | None, Option(help="A checkpoint, in place of --encoder.")] = None,
-    teacher: Annotated[Path | None, Option(help="A checkpoint to match on English text.")] = None,
+    teacher: Annotated[
+        Path | None, Option(help="A checkpoint to learn from on English text.")
+    ] = None,
     device: str = "cpu",
 ) -> None:
     """Train a checkpoint for all three factories. Run it again to resume."""
-    from .. import checkpoint
     from ..outputs import protecting
     from ..pretraining.driver import pretrain
     from ..pretraining.mixture import Mixture
@@ -71,9 +72,7 @@ def pretrain(
         mixture = Mixture(plan, data, model_labelled, languages)
         network = continued(start) if start else new_network(encoder, mixture)
         runs = [Run(steps)] if steps else plan.runs
-        pretrain(
-            network, mixture, runs, output, device, checkpoint.load(teacher) if teacher else None
-        )
+        pretrain(network, mixture, runs, output, device, continued(teacher) if teacher else None)
 
 
 def average(

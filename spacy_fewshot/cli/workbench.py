@@ -62,9 +62,8 @@ def tag(
     """Find entities. A terminal gets highlighted text, and a pipe JSONL."""
     inputs = inputs or [STDIN]
     with protecting(pipeline, *inputs, output=output):
-        from tqdm import tqdm
-
         from ..data.texts import read_texts
+        from ..progress import Progress
         from ..workbench import pipelines, tagging, writing
 
         on_screen = output is None and sys.stdout.isatty()
@@ -78,8 +77,7 @@ def tag(
         if threshold is not None:
             pipelines.our_tagger(nlp).threshold = threshold
         with closing(tagging.tag(nlp, rows, processes, transient=True)) as tagged:
-            quiet = on_screen or None
-            shown = tqdm(tagged, "Tagging", unit=" texts", disable=quiet, leave=False, delay=1)
+            shown = Progress(tagged, "Tagging texts", hidden=on_screen)
             writing.write(shown, output, chosen, labels=pipelines.entity_labels(nlp), best=best)
 
 

@@ -36,12 +36,11 @@ class Record:
     sentence: Sentence | None = field(default=None, compare=False)
     # For each value that occurs several times, its places. At least one of them is a mention.
     alternatives: tuple[tuple[Mark, ...], ...] = ()
+    # The labels that the text was checked for, if not all.
+    checked: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
         check_characters(self.text, self.where)
-
-    # The labels that the text was checked for, if not all.
-    checked: tuple[str, ...] | None = None
 
     def to_json(self) -> dict:
         record: dict = {"text": self.text, "spans": [mark._asdict() for mark in self.marks]}

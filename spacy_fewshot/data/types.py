@@ -48,6 +48,10 @@ class Sentence:
         pairs = zip(self.layout()[start:end], self.words[start:end], strict=True)
         return "".join(word if gap == GLUED else f" {word}" for gap, word in pairs).lstrip()
 
+    def is_one_paragraph(self, start: int, end: int) -> bool:
+        """No blank line lies between these words, so they can be an entity."""
+        return PARAGRAPH not in self.gaps[start + 1 : end]
+
     def has_overlaps(self) -> bool:
         return any(left.end > right.start for left, right in pairwise(self.mentions))
 

@@ -88,3 +88,7 @@ def split_text(text: str, cuts: Iterable[int] = ()) -> Words:
     gaps = [gap_kind(text[end:start]) for end, start in zip(ends, starts[1:], strict=False)]
     spelt = tuple(words if text.isascii() else map(normalised, words))
     return Words(Sentence(spelt, gaps=bytes([START, *gaps])), starts, ends)
+
+
+def split_at_marks(text: str, marks: Iterable[tuple[int, int, str]]) -> Words:
+    return split_text(text, (edge for start, end, _ in marks for edge in (start, end)))

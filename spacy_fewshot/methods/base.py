@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..data.overlaps import first_come
 from ..data.types import Episode, Sentence
 from ..networks.settings import LossWeights
 from ..networks.spans import SpanGrid
@@ -60,6 +61,15 @@ class State:
     @property
     def labels(self) -> list[str]:
         return list(self.names)
+
+    def rank(self, span: Prediction) -> tuple[int, float]:
+        """Of two spans that overlap, the one with the lower rank is the entity."""
+        return span.start - span.end if self.nested else 0, -span.score
+
+    def sharing_network(self: "S", other: "State") -> "S":
+        """This state, with the network that one of the same weights has already prepared."""
+        vars(self)["network"] = other.network
+        return self
 
     def to_tensors(self) -> dict[str, Tensor]:
         own = {x.name: torch.as_tensor(getattr(self, x.name)) for x in fields(self)[3:]}
@@ -135,10 +145,5 @@ def by_sentence(
 
 def without_overlaps(spans: Iterable[Prediction]) -> list[Prediction]:
     """The best-scoring spans that do not overlap, in the order of the text."""
-    taken: set[int] = set()
-    kept = []
-    for span in sorted(spans, key=lambda span: -span.score):
-        if taken.isdisjoint(words := range(span.start, span.end)):
-            taken.update(words)
-            kept.append(span)
-    return sorted(kept)
+    ranked = sorted(spans, key=lambda span: -span.score)
+    return sorted(first_come(ranked, max((span.end for span in ranked), default=0)))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data.types import GAPS, GLUED, SPACE, START, Sentence
+from ..data.types import GAPS, GLUED, LINE, PARAGRAPH, SPACE, START, Sentence
 from ..data.windows import breaks, sentence_ends, split
 from .pieces import SHAPES, Pieces
 from .settings import Settings
@@ -16,6 +16,8 @@ Prompt = Callable[[Sentence], tuple[Sequence[str], Sequence[bool]]]
 # In place of a gap: for a word that starts inside a piece, and for a piece that starts no word.
 SAME_PIECE, SAME_WORD = len(GAPS), len(GAPS) + 1
 GAP_FEATURES = len(GAPS) + 2
+# A line of up to this many words was ended by its writer, and not for lack of room.
+SHORT_LINE = 4
 
 
 class EncoderInput(NamedTuple):
@@ -88,6 +90,15 @@ class InputBuilder(NamedTuple):
         return _by_length(*arrays)
 
 
+def _with_hard_breaks(gaps: np.ndarray) -> np.ndarray:
+    """The end of a short line is read as the end of a paragraph."""
+    firsts = np.flatnonzero((gaps == START) | (gaps == LINE) | (gaps == PARAGRAPH))
+    after_short = firsts[1:][np.diff(firsts) <= SHORT_LINE]
+    marked = gaps.copy()
+    marked[after_short[gaps[after_short] == LINE]] = PARAGRAPH
+    return marked
+
+
 def _by_length(
     ids: np.ndarray,
     shapes: np.ndarray,
@@ -100,7 +111,7 @@ def _by_length(
     moved = ranges((lengths.cumsum() - lengths)[order], lengths[order])
     starts, sizes = counts.cumsum() - counts, counts[kept]
     piece_gaps = np.full_like(ids, SAME_WORD)
-    piece_gaps[starts] = np.where(shapes < SHAPES, gaps, SAME_PIECE)
+    piece_gaps[starts] = np.where(shapes < SHAPES, _with_hard_breaks(gaps), SAME_PIECE)
     pieces = np.stack([ids, np.repeat(shapes % SHAPES, counts), piece_gaps])[:, moved]
     bags = np.argsort(moved)[ranges(starts[kept], sizes)]
     return EncoderInput(pieces, lengths[order], bags, sizes.cumsum() - sizes)

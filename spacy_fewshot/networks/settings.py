@@ -104,7 +104,7 @@ class LossWeights:
     contrastive: float = 0.0  # ProML
     # The paper's recognizers train on support sets only.
     boundaries_on_query: bool = True
-    # The share of true mentions that the recognizer's hard loss takes to be unmarked.
+    # The share of true mentions that the hard, names and fitted losses take to be unmarked.
     unknown_share: float = 0.0
     # Multiplies the teacher's logits. At 2, the soft loss is least at the teacher's own.
     teacher_scale: float = 1.0

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from spacy.language import Language
 from spacy.tokens import Span
-from tqdm import tqdm
 
 from ..data.labels import plain_words
 from ..data.sampling import support_set
@@ -16,6 +15,7 @@ from ..data.types import Episode, Mention, Sentence, labels_of
 from ..errors import FewshotError
 from ..pipeline import episodes as running
 from ..pipeline.docs import episode_to_doc
+from ..progress import Progress
 from ..scores import f1, interval
 from ..workbench.pipelines import our_pipes
 
@@ -49,7 +49,7 @@ def count_episode(nlp: Language, episode: Episode) -> Counter[str]:
 
 
 def count_episodes(nlp: Language, episodes: Iterable[Episode]) -> list[Counter[str]]:
-    return [count_episode(nlp, e) for e in tqdm(episodes, "Episodes", disable=None, leave=False)]
+    return [count_episode(nlp, e) for e in Progress(episodes, "Episodes")]
 
 
 def evaluate_episodes(nlp: Language, episodes: Iterable[Episode]) -> Scores:

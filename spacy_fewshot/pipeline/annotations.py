@@ -1,11 +1,12 @@
 """Writing what was found onto a Doc, and reading scores and exact ranges back."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from spacy.tokens import Doc, Span, SpanGroup
 
+from ..data.overlaps import first_come
 from .tokens import BEGIN, relies_on_tokens, split_tokens
 
 # The labels of spaCy's stock pipelines: OntoNotes' eighteen, then those of other languages.
@@ -89,15 +90,6 @@ def write_group(doc: Doc, key: str, found: Sequence[Scored], split: bool) -> lis
     }
     doc.spans[key] = SpanGroup(doc, name=key, spans=[span for span, _ in ordered], attrs=attrs)
     return [span for span, _ in kept.values()]
-
-
-def first_come(spans: Iterable[Any], size: int) -> Iterator[Any]:
-    """Each span that overlaps none before it. Their `start` and `end` are at most `size`."""
-    taken = bytearray(size)
-    for span in spans:
-        if 1 not in taken[span.start : span.end]:
-            taken[span.start : span.end] = b"\1" * (span.end - span.start)
-            yield span
 
 
 def write_ents(doc: Doc, spans: Sequence[Span], overwrite: Overwrite) -> None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from spacy.tokens import Doc, Span
 
-from ..data.types import PARAGRAPH, Sentence
+from ..data.types import Sentence
 from ..data.windows import split
 from ..data.words import Words, normalised, split_text
 from ..networks.spans import WIDEST
@@ -31,8 +31,8 @@ class Passage(NamedTuple):
     owned: range
 
     def holds(self, start: int, end: int) -> bool:
-        """Whether these words can be an entity of this passage. None crosses a blank line."""
-        return start in self.owned and PARAGRAPH not in self.words.sentence.gaps[start + 1 : end]
+        """Whether these words can be an entity of this passage."""
+        return start in self.owned and self.words.sentence.is_one_paragraph(start, end)
 
     def find(self, ranges: Sequence[Range]) -> dict[Range, tuple[int, int]]:
         """Of sorted ranges, those that can be entities here, each with its range of words."""

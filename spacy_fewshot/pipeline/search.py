@@ -26,7 +26,7 @@ def search(
     labels, raw_text = state.labels, state.base.settings.raw_text
     ranges = [sorted(x) for x in candidates] if candidates else [[]] * len(texts)
     parts = [(i, p) for i, text in enumerate(texts) for p in passages(text, raw_text, ranges[i])]
-    ranked: list[list[tuple[int, float, Scored]]] = [[] for _ in texts]
+    ranked: list[list[tuple[tuple[int, float], Scored]]] = [[] for _ in texts]
     for batch in batches([passage.words.sentence for _, passage in parts], state.base.device):
         chosen, asked = [parts[j] for j in batch], None
         if candidates:
@@ -37,9 +37,9 @@ def search(
         sentences = [passage.words.sentence for _, passage in chosen]
         predicted = method.predict(state, sentences, min(thresholds), asked)
         for (i, passage), spans in zip(chosen, predicted, strict=True):
-            for start, end, label, score in spans:
+            for span in spans:
+                start, end, label, score = span
                 if score >= thresholds[label] and passage.holds(start, end):
                     found = Scored(*passage.words.characters(start, end), labels[label], score)
-                    length = end - start if state.nested and not candidates else 0
-                    ranked[i].append((-length, -score, found))
-    return [[found for _, _, found in sorted(spans)] for spans in ranked]
+                    ranked[i].append(((0, -score) if candidates else state.rank(span), found))
+    return [[found for _, found in sorted(spans)] for spans in ranked]

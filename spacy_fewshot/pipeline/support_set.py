@@ -11,7 +11,7 @@ from spacy.tokens import Doc
 from ..data.labels import Labels, label_names, plain_words
 from ..data.records import Mark, Record
 from ..data.types import Sentence
-from ..data.words import Words, split_text
+from ..data.words import Words, split_at_marks, split_text
 from ..errors import FewshotError, FewshotWarning
 from ..networks.spans import WIDEST
 from .passages import Range, token_words
@@ -43,8 +43,7 @@ class SupportExample(NamedTuple):
     def words(self, tokenizer: Tokenizer = None) -> Words:
         """As a network reads them, with the mentions. A value's alternatives are unknown."""
         if tokenizer is None:
-            edges = (x for mark in (*self.marks, *self.places) for x in mark[:2])
-            words = split_text(self.text, edges)
+            words = split_at_marks(self.text, [*self.marks, *self.places])
         else:
             words = token_words(tokenizer(self.text))[0]
         sentence = words.marked(self.marks, [*self.unknown, *(m[:2] for m in self.places)])

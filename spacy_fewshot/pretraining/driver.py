@@ -17,7 +17,7 @@ from ..data.types import Episode
 from ..errors import FewshotError
 from ..methods.base import Losses
 from ..methods.choice import episode_losses
-from ..methods.network import Network
+from ..methods.network import Network, for_inference
 from ..methods.span_softmax.batch import EpisodeBatch
 from ..methods.span_softmax.loss import BatchPass
 from ..networks.optimizer import Optimizer, schedule
@@ -25,14 +25,14 @@ from ..networks.settings import LossWeights
 from ..networks.tensors import pack_tensors, unpack_tensors
 from ..outputs import write_files
 from .export import export
+from .lessons import Lesson, lesson_losses
 from .mixture import Mixture
 from .multilingual import translations
 from .recipe import Run
-from .steps import SameText, Steps
+from .steps import Steps
 
 SPAN_LOSSES = LossWeights(hard=0.1, general=0.05, specific=0.05, bridge=0.01, names=0.7, fitted=1.0)
 PROML_LOSS = LossWeights(contrastive=1.0)
-MATCH_WEIGHT = 4.0
 SAVE_SECONDS = 120
 PROGRESS = "progress.safetensors"
 
@@ -42,15 +42,16 @@ def _unchanged(batch: Any) -> Any:
 
 
 def _losses(
-    network: Network, teacher: Network | None, batch: EpisodeBatch | SameText | list[Episode]
+    network: Network,
+    teacher: Network | None,
+    batch: EpisodeBatch | Lesson | list[Episode],
+    run: Run,
 ) -> Losses:
     if isinstance(batch, EpisodeBatch):
         return SPAN_LOSSES.apply(BatchPass(network, batch).losses(SPAN_LOSSES))
-    if isinstance(batch, SameText):
+    if isinstance(batch, Lesson):
         assert teacher is not None
-        wanted = teacher.encoder.encode(batch.teacher)
-        error = (network.encoder.encode(batch.student) - wanted).square().mean()
-        return {"match": MATCH_WEIGHT * error / wanted.var(0).mean()}
+        return lesson_losses(network, teacher, batch, SPAN_LOSSES, run.match)
     return episode_losses(network, batch, PROML_LOSS)
 
 
@@ -80,7 +81,7 @@ def _resume(network: Network, optimizer: Optimizer, output: Path) -> int:
 
 @dataclass(frozen=True)
 class Job:
-    """One run from `start`. A teacher is a checkpoint of the same width, on another encoder."""
+    """One run from `start`. A teacher is a checkpoint of the same width, on any encoder."""
 
     start: Network
     teacher: Network | None
@@ -101,7 +102,7 @@ class Job:
     def train(self, device: str, workers: int) -> None:
         (network, optimizer, done), run = self.resumed(device), self.run
         network.train().set_dropout(run.dropout)
-        teacher = self.teacher and self.teacher.trainable_copy().requires_grad_(False).to(device)
+        teacher = self.teacher and for_inference(self.teacher.trainable_copy().to(device), {})
         steps = Steps(
             self.mixture,
             run,
@@ -115,7 +116,7 @@ class Job:
         recent, began = defaultdict(list), (saved := time.monotonic())
         for step, batch in enumerate(batches, done + 1):
             torch.manual_seed(run.seed + step)  # for dropout, so that a resumed run is the same
-            losses = _losses(network, teacher, batch)
+            losses = _losses(network, teacher, batch, run)
             torch.stack(list(losses.values())).sum().backward()
             optimizer.step(run.rate * schedule(step - 1, run.steps, warmup=0.03, decay=0.7))
             for name, loss in losses.items():

@@ -56,21 +56,25 @@ class Mixture:
         finally:
             gc.enable()
 
+    @property
+    def has_other_languages(self) -> bool:
+        return not all(options.english for _, options in self.sources)
+
     def _task(self, source: Source, options: SourceOptions, rng: random.Random) -> Episode:
         if rng.random() < CUE_CHANCE and (episode := roles.cued_episode(source, rng)):
             return episode
         episode = tasks.draw_task(source, rng, options.names and rng.random() < LIST_CHANCE)
         if len(episode.names) > 2 and rng.random() < 0.12:
             episode = tasks.merged(episode, rng)
-        if len(episode.names) < 5 and rng.random() < 0.08:
+        if len(episode.names) < 5 and rng.random() < 0.12:
             return roles.coded(episode, source, rng)
-        if options.names and rng.random() < 0.1:
+        if options.names and rng.random() < 0.15:
             return roles.with_own_names(episode, source, rng)
         return episode if options.names else replace(episode, glossary={})
 
-    def episode(self, rng: random.Random, *, long: bool = False, english: bool = False) -> Episode:
-        """As raw text. `long` asks for a source with long mentions, if there is one."""
-        pool = [(source, x) for source, x in self.sources if x.english or not english]
+    def episode(self, rng: random.Random, *, long: bool = False, english: bool = True) -> Episode:
+        """As raw text, in English or not. `long` asks for long mentions, if a source has them."""
+        pool = [(source, x) for source, x in self.sources if x.english == english] or self.sources
         pool = [(source, x) for source, x in pool if x.long or not long] or pool
         [(source, options)] = rng.choices(pool, [x.weight for _, x in pool])
         if options.names and rng.random() < FORM_CHANCE:

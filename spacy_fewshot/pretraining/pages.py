@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from ..data.types import Sentence
-from ..data.words import split_text
+from ..data.words import split_at_marks
 from .spacing import spaces_before
 
 # Korean particles and suffixes after an apostrophe, which the data marks with their name.
@@ -87,7 +87,7 @@ class Page:
 
     def read(self, coverage: float = 1.0) -> Sentence:
         """The page as the network reads a user's example."""
-        words = split_text(self.text, [edge for mark in self.marks for edge in mark[:2]])
+        words = split_at_marks(self.text, self.marks)
         return replace(words.marked(self.marks, self.unknown), coverage=coverage)
 
 

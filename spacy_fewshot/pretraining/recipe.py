@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from ..networks.settings import build
 
@@ -34,12 +35,19 @@ class Run:
     rate: float = 2e-4
     # How many times as fast the layers learn that are not the encoder's own.
     head_speed: float = 5.0
-    # With a teacher: the first steps, which only match its word vectors.
+    # With a teacher: the weight of matching its word vectors, and first steps that do only that.
+    match: float = 0.0
     match_steps: int = 0
     # Words are sometimes replaced by their neighbours in a multilingual vocabulary.
     code_switch: bool = False
     # Its weight in the mean of the runs.
     share: float = 1.0
+
+
+def _extended(path: Path) -> dict[str, Any]:
+    recipe = json.loads(path.read_text(encoding="utf-8"))
+    base = recipe.get("extends")
+    return _extended(path.with_name(base)) | recipe if base else recipe
 
 
 @dataclass(frozen=True)
@@ -59,9 +67,7 @@ class Recipe:
 
     @classmethod
     def read(cls, path: Path) -> "Recipe":
-        recipe = json.loads(path.read_text(encoding="utf-8"))
-        if base := recipe.get("extends"):
-            recipe = json.loads(path.with_name(base).read_text(encoding="utf-8")) | recipe
+        recipe = _extended(path)
         sources, model_labelled, languages = (
             {name: build(SourceOptions, options) for name, options in recipe.get(key, {}).items()}
             for key in ("sources", "model_labelled", "languages")

@@ -16,6 +16,8 @@ SUPPORT_WORDS, QUERY_WORDS = 420, 260
 MOST_SENTENCES = 32
 LONGEST_SENTENCE = 150
 LEAST_SENTENCES = 4
+# The data has mostly full names, where letters and lists often have a first name or a surname.
+PART_OF_NAME = 0.4
 
 
 def take(sentences: Iterator[Sentence], words: int, most: int = MOST_SENTENCES) -> list[Sentence]:
@@ -107,7 +109,11 @@ class Source:
         """Some mention of this level, without its sentence."""
         sentence = rng.choice(self.holding[level])
         m = rng.choice([m for m in sentence.mentions if level in self.levels[m.label]])
-        return Sentence(sentence.text(m), (Mention(0, m.end - m.start, m.label),))
+        words = sentence.text(m)
+        is_person = self.levels[m.label][-1].split("|")[0] == "person"
+        if is_person and all(map(str.istitle, words)) and rng.random() < PART_OF_NAME:
+            words = (rng.choice([x for x in (words[0], words[-1]) if x.isalpha()] or words),)
+        return Sentence(words, (Mention(0, len(words), m.label),))
 
     def any_run(self, rng: random.Random, longest: int) -> tuple[str, ...]:
         """Some words in a row, with no mark at either end."""

@@ -2,33 +2,25 @@
 
 import random
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from torch.utils.data import Dataset
 
 from ..data.types import Episode
 from ..methods.span_softmax.batch import EpisodeBatch, lay_out
-from ..methods.three_stage.protonet_head import as_sentences
-from ..networks.inputs import EncoderInput, InputBuilder
+from ..networks.inputs import InputBuilder
+from .lessons import Lesson, at_layout
 from .mixture import Mixture
 from .multilingual import code_switched
 from .recipe import Run
 
-# Of each so many steps, one trains ProML, one has long mentions, and two match the teacher.
+# Of each so many steps, one trains ProML and one has long mentions. Every second is in English.
 CYCLE = 16
-PROML_STEP, LONG_STEP, MATCH_STEPS = 15, 7, (3, 11)
+PROML_STEP, LONG_STEP = 15, 7
 PROML_EPISODES = 8
 WIDTH, LONG_WIDTH = 24, 96
 # An episode is cut to this many words, since a batch's episodes are all filled up to the longest.
 MOST_WORDS = 1000
-
-
-class SameText(NamedTuple):
-    """English words as the network reads them, and as its teacher does."""
-
-    student: EncoderInput
-    teacher: EncoderInput
 
 
 def _bounded(episode: Episode) -> Episode:
@@ -48,32 +40,27 @@ class Steps(Dataset):
     # From `multilingual.translations`.
     translations: np.ndarray | None = None
 
-    def __getitem__(self, step: int) -> EpisodeBatch | SameText | list[Episode]:
-        rng, count, place = (
-            random.Random(f"{self.run.seed}/{step}"),
-            self.run.episodes,
-            step % CYCLE,
-        )
+    def __getitem__(self, step: int) -> EpisodeBatch | Lesson | list[Episode]:
+        rng, place = random.Random(f"{self.run.seed}/{step}"), step % CYCLE
+        only_match = step < self.run.match_steps
+        english = only_match or step % 2 == 1 or not self.mixture.has_other_languages
 
         def episodes(count: int, **which: bool) -> list[Episode]:
             drawn = (self.mixture.episode(rng, **which) for _ in iter(int, 1))
             usable = (_bounded(x) for x in drawn if x.names and x.support and x.query)
             return [next(usable) for _ in range(count)]
 
-        def switched(inputs: EncoderInput) -> EncoderInput:
-            if self.translations is None:
-                return inputs
-            return code_switched(inputs, self.translations, rng.getrandbits(32))
-
-        if self.teacher and (step < self.run.match_steps or place in MATCH_STEPS):
-            english = episodes(count, english=True)
-            names = [x for e in english for x in (e.glossary or e.names).values()]
-            text = [*(s for e in english for s in (*e.support, *e.query)), *as_sentences(names)]
-            return SameText(switched(self.student(text)), self.teacher(text))
-        if place == PROML_STEP:
-            return episodes(min(count, PROML_EPISODES))
-        if place == LONG_STEP:
-            batch = lay_out(episodes((count + 2) // 3, long=True), self.student, LONG_WIDTH)
-        else:
-            batch = lay_out(episodes(count), self.student, WIDTH)
-        return batch._replace(inputs=switched(batch.inputs))
+        if place == PROML_STEP and not only_match:
+            return episodes(min(self.run.episodes, PROML_EPISODES), english=rng.random() < 0.5)
+        long = place == LONG_STEP
+        count = (self.run.episodes + 2) // 3 if long else self.run.episodes
+        drawn, width = episodes(count, long=long, english=english), LONG_WIDTH if long else WIDTH
+        batch = lay_out(drawn, self.student, width)
+        if self.translations is not None:
+            switched = code_switched(batch.inputs, self.translations, rng.getrandbits(32))
+            batch = batch._replace(inputs=switched)
+        if self.teacher is None or not english:
+            return batch
+        return Lesson(
+            batch, lay_out(drawn, self.teacher, width).inputs, at_layout(drawn), only_match
+        )

@@ -14,7 +14,7 @@ from ..data.datasets import Dataset, only_labels
 from ..data.labels import plain_words
 from ..data.records import Mark, Record
 from ..data.types import Sentence
-from ..data.words import split_text
+from ..data.words import split_at_marks, split_text
 from ..methods.base import Prediction, Task, without_overlaps
 from ..methods.network import Network
 from ..methods.span_softmax.calibration import length_effect
@@ -28,7 +28,7 @@ _dataset = cache(Dataset)
 
 
 def as_sentence(record: Record, coverage: float = 1.0) -> Sentence:
-    words = split_text(record.text, [edge for mark in record.marks for edge in mark[:2]])
+    words = split_at_marks(record.text, record.marks)
     return replace(words.marked(record.marks), coverage=coverage)
 
 
@@ -87,8 +87,8 @@ class Trial:
 
 def outcome(network: Network, task: Task, scored: Sequence[Record]) -> Outcome:
     state, facts = SpanSoftmax(network).fit_with_facts(task)
-    raw, labels = replace(state, scale=1.0, bias=0.0, length_bonus=0.0), state.labels
-    vars(raw)["network"] = state.network
+    raw = replace(state, scale=1.0, bias=0.0, length_bonus=0.0).sharing_network(state)
+    labels = state.labels
     texts = [(words, x.marks) for x in scored if (words := split_text(x.text)).starts]
     parts: list[list[tuple[np.ndarray, np.ndarray]]] = [[] for _ in LENGTH_BONUSES]
     for batch in batches([words.sentence for words, _ in texts], network.device):

@@ -16,12 +16,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from ..data.overlaps import first_come
 from ..data.types import Sentence
 from ..data.words import Words
 from ..methods.network import for_inference
 from ..methods.tuning import split_long
 from ..networks.batching import word_vectors
-from ..pipeline.annotations import Scored, first_come
+from ..pipeline.annotations import Scored
 from .guessing import Guesser
 from .pool import Pool
 

@@ -7,8 +7,9 @@ from typing import NamedTuple
 from spacy.tokens import Doc
 from spacy.util import minibatch
 
+from ..data.overlaps import first_come
 from ..data.records import Mark, Record
-from ..pipeline.annotations import Scored, first_come, read_chars, read_score
+from ..pipeline.annotations import Scored, read_chars, read_score
 from ..pipeline.explanations import Similar
 from ..pipeline.pipe import FewshotPipe
 

@@ -5,18 +5,14 @@ from dataclasses import dataclass
 
 import torch
 
+from ..data.overlaps import first_come
 from ..data.types import Sentence
 from ..data.words import Words
 from ..methods.base import Prediction, State
 from ..networks.batching import batches
-from ..pipeline.annotations import Scored, first_come
+from ..pipeline.annotations import Scored
 from ..pipeline.pipe import FewshotPipe
 from ..pipeline.support_set import SupportExample
-
-
-def words_of(pipe: FewshotPipe, example: SupportExample) -> Words:
-    """As the pipe's network reads them."""
-    return example.words(None if pipe.network.settings.raw_text else pipe.nlp.make_doc)
 
 
 @dataclass(frozen=True)
@@ -31,7 +27,7 @@ class Guesser:
         return self.pipe.options.thresholds(self.state.labels, self.pipe.method.threshold)
 
     def words(self, text: str) -> Words:
-        return words_of(self.pipe, SupportExample(text, ()))
+        return SupportExample(text, ()).words(self.pipe.tokenizer)
 
     @torch.inference_mode()
     def spans(self, sentences: Sequence[Sentence], least: float) -> list[list[Prediction]]:
@@ -40,16 +36,15 @@ class Guesser:
         for batch in batches(sentences, self.state.base.device):
             predicted = self.pipe.method.predict(self.state, [sentences[i] for i in batch], least)
             for i, spans in zip(batch, predicted, strict=True):
-                found[i] = sorted((x for x in spans if x.score >= least), key=lambda x: -x.score)
+                possible = (x for x in spans if sentences[i].is_one_paragraph(x.start, x.end))
+                found[i] = sorted((x for x in possible if x.score >= least), key=lambda x: -x.score)
         return found
 
     def entities(self, words: Words, spans: Sequence[Prediction]) -> list[Scored]:
         """Those of a text's `spans` that would be its entities, in characters."""
         thresholds, labels = self.thresholds, self.state.labels
         sure = [span for span in spans if span.score >= thresholds[span.label]]
-        if self.state.nested:
-            sure.sort(key=lambda span: span.start - span.end)
-        kept = sorted(first_come(sure, len(words.sentence)))
+        kept = sorted(first_come(sorted(sure, key=self.state.rank), len(words.sentence)))
         return [Scored(*words.characters(x.start, x.end), labels[x.label], x.score) for x in kept]
 
     def guess(self, text: str) -> list[Scored]:

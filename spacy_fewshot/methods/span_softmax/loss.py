@@ -17,13 +17,17 @@ FIT_NEGATIVES = 80
 FIT_STEPS = 20
 
 
-def tagging_loss(logits: Tensor, evidence: Tensor, counted: Tensor, episodes: int = 1) -> Tensor:
-    """Cross-entropy over the `counted` spans, scaled so that dense and sparse texts weigh alike."""
-    losses, mentions = (
+def per_mention(losses: Tensor, evidence: Tensor, counted: Tensor, episodes: int) -> Tensor:
+    """The `counted` spans' losses, scaled so that dense and sparse texts weigh alike."""
+    total, mentions = (
         (values * counted).sum(0).view(episodes, -1).sum(1)
-        for values in (span_losses(logits, evidence), evidence[..., 0] == NEVER)
+        for values in (losses, evidence[..., 0] == NEVER)
     )
-    return (losses / (mentions + 5)).mean()
+    return (total / (mentions + 5)).mean()
+
+
+def tagging_loss(logits: Tensor, evidence: Tensor, counted: Tensor, episodes: int = 1) -> Tensor:
+    return per_mention(span_losses(logits, evidence), evidence, counted, episodes)
 
 
 class BatchPass:
@@ -34,11 +38,12 @@ class BatchPass:
         self.grid = SpanGrid(batch.lengths, batch.width, network.device)
         self.parts = self._tensor(batch.parts)
         self.episodes, self.labels = batch.wanted.rows.shape
-        encoded, real = network.encoder.encode(batch.inputs), batch.parts != FILLER
-        self.words = encoded[self._tensor(real.cumsum() - 1)]
+        self.real_spans = self.grid.valid & (self.parts != FILLER)
+        self.encoded, real = network.encoder.encode(batch.inputs), batch.parts != FILLER
+        self.words = self.encoded[self._tensor(real.cumsum() - 1)]
         self.features = network.span_features(self.words, self.grid)
         self.general = network.protonet.general_prototypes(
-            network.encoder, batch.names, encoded[real.sum() :]
+            network.encoder, batch.names, self.encoded[real.sum() :]
         )
         self.bridged = network.protonet.bridge(self.general)
 
@@ -57,12 +62,14 @@ class BatchPass:
         cells[:, 2] += cells[:, 1] // (self.grid.size // self.episodes) * self.labels
         return gold._replace(cells=cells).mentions(self.grid)
 
-    def names_loss(self) -> Tensor:
-        gold, rows = self.batch.glossary
+    def name_logits(self) -> Tensor:
+        rows = self.batch.glossary.rows
         named = self.network.joint.from_name(self.bridged)[self._tensor(rows.ravel())]
-        logits = self.features.logits(self._by_episode(named, rows))
-        counted = self.grid.valid & (self.parts != FILLER)
-        return tagging_loss(logits, gold.evidence(self.grid), counted, self.episodes)
+        return self.features.logits(self._by_episode(named, rows))
+
+    def names_loss(self) -> Tensor:
+        evidence = self.batch.glossary.gold.evidence(self.grid)
+        return tagging_loss(self.name_logits(), evidence, self.real_spans, self.episodes)
 
     def fitted_loss(self) -> Tensor:
         gold, rows = self.batch.wanted

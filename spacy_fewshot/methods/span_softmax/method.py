@@ -8,6 +8,7 @@ frozen. Given example sentences, the encoder is then tuned toward them, and they
 import math
 import random
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -42,6 +43,14 @@ def _pool(start: int, end: int, found: Sequence[Prediction]) -> Prediction | Non
             votes[span.label] = votes.get(span.label, 0) + span.score
     label = max(votes, key=votes.__getitem__, default=None)
     return None if label is None else Prediction(start, end, label, min(votes[label], 1.0))
+
+
+def _partly_marked(episode: Episode, share: float) -> Episode:
+    support, query = (
+        [replace(sentence, coverage=share * sentence.coverage) for sentence in part]
+        for part in (episode.support, episode.query)
+    )
+    return replace(episode, support=support, query=query)
 
 
 class SpanSoftmax(Method[SpanSoftmaxState]):
@@ -87,11 +96,8 @@ class SpanSoftmax(Method[SpanSoftmaxState]):
         first = zip(task.names.items(), support.first_prototypes(), strict=True)
         start = torch.stack([known.get(label, prototype) for label, prototype in first])
         prototypes, misfit = support.fitted(start, self.network.settings.reach)
-        new = self._state(
-            task, state.tuned, prototypes, calibration.facts(task, misfit), state.width
-        )
-        vars(new)["network"] = state.network  # the same weights, already prepared
-        return new
+        facts = calibration.facts(task, misfit)
+        return self._state(task, state.tuned, prototypes, facts, state.width).sharing_network(state)
 
     def _steps(self, task: Task) -> int:
         """More for more mentions, and for documents."""
@@ -163,5 +169,6 @@ class SpanSoftmax(Method[SpanSoftmaxState]):
         return with_outside(logits[end - start - 1, start]).softmax(-1)[1:]
 
     def loss(self, episodes: Sequence[Episode], weights: LossWeights) -> Losses:
+        episodes = [_partly_marked(x, 1 - weights.unknown_share) for x in episodes]
         batch = lay_out(episodes, self.network.encoder.input_builder)
         return BatchPass(self.network, batch).losses(weights)

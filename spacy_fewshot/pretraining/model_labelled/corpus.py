@@ -10,10 +10,10 @@ from typing import Any
 
 from spacy.language import Language
 from spacy.tokens import Doc
-from tqdm import tqdm
 
 from ...data.corpus import read_sentences
 from ...data.types import labels_of
+from ...progress import Progress
 from ..recipe import BROADER, Recipe
 from .phrases import Phrases
 from .terms import Mark, broader_label, terms
@@ -63,7 +63,7 @@ def _parse(data: Path, texts: Mapping[str, int], nlp: Language) -> list[Doc]:
         Doc(nlp.vocab, words=list(s.words), sent_starts=[i == 0 for i in range(len(s))])
         for s in chosen
     )
-    parsed = list(tqdm(nlp.pipe(docs), "Parsing", len(chosen), disable=None))
+    parsed = list(Progress(nlp.pipe(docs), "Parsing", len(chosen)))
     return random.Random(0).sample(parsed, len(parsed))
 
 

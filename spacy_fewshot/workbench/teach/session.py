@@ -19,7 +19,6 @@ from ...pipeline.pipe import FewshotPipe
 from ...pipeline.sources import read_examples
 from ...pipeline.support_set import SupportExample
 from .. import pipelines
-from ..guessing import words_of
 from ..passages import Passage, read_passages
 from ..pool import Pool
 from .answers import Answer, AnswerFile
@@ -58,7 +57,7 @@ class Session:
                 "Give the examples as --base."
             )
         self._base_sentences = [
-            (x.text, words_of(self.pipe, x).sentence) for x in self.base.examples
+            (x.text, x.words(self.pipe.tokenizer).sentence) for x in self.base.examples
         ]
         self.learner = Learner(self.pipe, (sentence for _, sentence in self._base_sentences))
         self.picker = Picker(pool)
@@ -99,7 +98,7 @@ class Session:
         if (known := self._sentences.get(record.text)) and known[0] is answer:
             return known[1]
         example = SupportExample(record.text, record.marks, record.unknown, record.alternatives)
-        sentence = replace(words_of(self.pipe, example).sentence, checked=answer.checked)
+        sentence = replace(example.words(self.pipe.tokenizer).sentence, checked=answer.checked)
         self._sentences[record.text] = answer, sentence
         return sentence
 
