@@ -130,7 +130,7 @@ commands:
     deps: ["training/${vars.run}/three_stage"]
 
   - name: few-nerd
-    help: "Train and score both papers' Few-NERD rows and ablations; run again to resume"
+    help: "Train and score the Few-NERD rows and ablations; run again to resume"
     script:
       - >-
         python -m spacy_fewshot.unquote benchmarks.papers few-nerd "${vars.few_nerd}" training/few-nerd metrics/few-nerd.jsonl

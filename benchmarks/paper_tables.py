@@ -43,7 +43,13 @@ def _with_interval(row: dict[str, Any]) -> str | None:
 
 
 def few_nerd() -> str:
-    ours = {"three_stage": "**our three stages**", "proml": "**our ProML**"}
+    titles = {
+        "three_stage": "**our three stages**",
+        "proml": "**our ProML**",
+        "span_softmax": "**our default method**",
+        "span_softmax_tuned": "**with support tuning**",
+    }
+    ours = {system: title for system, title in titles.items() if PAPERS.rows(system=system)}
     rows = [
         [
             title,

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import islice, product
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import spacy
 import typer
+from spacy.language import Language
 
 from spacy_fewshot.data.corpus import read_sentences
 from spacy_fewshot.data.episode_files import read_episodes, read_names
@@ -22,15 +23,28 @@ from spacy_fewshot.papers.protocols import (
     summarise,
 )
 from spacy_fewshot.papers.systems import assemble
+from spacy_fewshot.pipeline.docbins import load_episodes
 from spacy_fewshot.scores import f1
 
 from .results import Results, Row
-from .stages import ENCODER, STAGES, UNKNOWN_SHARES, Stages, checksum, fingerprint, read_log
+from .stages import (
+    ALPHAS,
+    ENCODER,
+    LAMBDAS,
+    RHOS,
+    STAGES,
+    UNKNOWN_SHARES,
+    Stages,
+    checksum,
+    fingerprint,
+    read_log,
+)
 
 app = typer.Typer()
 # By the number of shots, chosen on dev: steps of support tuning, and ProML's neighbours.
 TUNE_STEPS = {1: 8, 5: 16}
 NEIGHBOURS = {1: 3, 5: 8}
+THRESHOLDS = (0.03, 0.06, 0.1, 0.15, 0.2, 0.3, 0.45)
 RESAMPLES = 2000
 Counts = Sequence[Counter[str]]
 
@@ -41,6 +55,7 @@ class System(NamedTuple):
     recognizer: str = ""
     classifier: str = ""
     proml: str = ""
+    span_softmax: str = ""
     tuned: bool = False
     neighbours: int | None = None
     # The system that an ablation is compared with.
@@ -50,6 +65,8 @@ class System(NamedTuple):
 SYSTEMS = {
     "three_stage": System("student", "classifier", tuned=True),
     "proml": System(proml="proml"),
+    "span_softmax": System(span_softmax="span_softmax"),
+    "span_softmax_tuned": System(span_softmax="span_softmax", tuned=True, against="span_softmax"),
 }
 ABLATIONS = {
     "no_soft": System("teacher", "classifier", tuned=True, against="three_stage"),
@@ -62,10 +79,13 @@ ABLATIONS = {
     **{name: System(proml=name, against="proml") for name in ("plain", "a", "b", "plain_b")},
     "one_neighbour": System(proml="proml", neighbours=1, against="proml"),
 }
-# Changes to the paper's losses. They run only when `--systems` names them.
+# Changes to the losses, and sweeps of their weights. They run only when `--systems` names them.
 VARIANTS = {
     "doubled": System("doubled", "classifier", tuned=True, against="three_stage"),
     "partly_unknown": System(",".join(UNKNOWN_SHARES), "classifier", tuned=True, against="no_soft"),
+    **{f"lambda_{x}": System(f"lambda_{x}", "classifier", against="untuned") for x in LAMBDAS},
+    **{f"alpha_{x}": System(classifier=f"alpha_{x}", against="gold_spans") for x in ALPHAS},
+    **{f"rho_{x}": System(proml=f"rho_{x}", against="proml") for x in RHOS},
 }
 ALL = SYSTEMS | ABLATIONS | VARIANTS
 
@@ -91,11 +111,25 @@ def paired_difference(ours: Counts, theirs: Counts) -> Row:
     }
 
 
+def _with_dev_threshold(checkpoint: Path, tune_steps: int, dev: Path) -> Language:
+    """The default method, with the threshold that is best on these episodes."""
+    nlp = spacy.blank("en")
+    config = {"checkpoint": str(checkpoint), "tune_steps": tune_steps}
+    pipe: Any = nlp.add_pipe("prompt_protonet", config=config)
+
+    def dev_f1(threshold: float) -> float:
+        with pipe.using_threshold(threshold):
+            return evaluate_episodes(nlp, load_episodes(dev))["f1"]
+
+    pipe.threshold = max(THRESHOLDS, key=dev_f1)
+    return nlp
+
+
 def _counts(
     stages: Stages, system: System, mode: str, ways: int, shots: int, count: int
 ) -> tuple[str, Counts]:
     """A name for all that the result depends on, and the counts of each episode."""
-    models = [stages.best(mode, part.split(",")) if part else None for part in system[:3]]
+    models = [stages.best(mode, part.split(",")) if part else None for part in system[:4]]
     steps = TUNE_STEPS[shots] if system.tuned else 0
     settings = {"neighbours": system.neighbours or NEIGHBOURS[shots]}
     source = stages.data / mode / f"episodes_{ways}_{shots}.jsonl.gz"
@@ -104,7 +138,11 @@ def _counts(
     path = stages.runs / mode / f"counts-{run}.json"
     if not path.exists():
         episodes = islice(read_episodes(source, read_names(stages.data / "labels.json")), count)
-        rows = count_episodes(assemble(*models, tune_steps=steps, settings=settings), episodes)
+        if whole := models.pop():
+            nlp = _with_dev_threshold(whole, steps, stages.episodes(mode, "dev", ((ways, shots),)))
+        else:
+            nlp = assemble(*models, tune_steps=steps, settings=settings)
+        rows = count_episodes(nlp, episodes)
         with output_file(path) as file:
             file.write(json.dumps(rows).encode())
     return run, [Counter(row) for row in json.loads(path.read_bytes())]

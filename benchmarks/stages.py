@@ -2,18 +2,23 @@
 
 import hashlib
 import json
+import random
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import cycle, islice
 from pathlib import Path
 
 from spacy.util import load_config
 
+from spacy_fewshot.data.corpus import read_sentences
 from spacy_fewshot.data.episode_files import read_names
-from spacy_fewshot.workbench.conversion import convert_to_episodes
+from spacy_fewshot.data.sampling import EpisodeSampler
+from spacy_fewshot.outputs import output_folder
+from spacy_fewshot.pipeline.docbins import episode_shards
 
 ENCODER = "intfloat/e5-small-v2"
 LOG = "log.jsonl"
@@ -22,6 +27,12 @@ RECOGNIZER = "components.fewshot_span_recognizer.model.losses"
 PROTONET = "components.prompt_protonet.model"
 PROML = "components.proml_tagger.model.settings"
 UNKNOWN_SHARES = {f"unknown_{percent}": percent / 100 for percent in (10, 25, 50)}
+# In hundredths, beside the configs' own values.
+LAMBDAS, ALPHAS, RHOS = (20, 40, 80), (5, 50, 100), (30, 50, 90)
+# The ways and shots of episodes, in turn. The fit has to meet support sets of every size.
+Sizes = tuple[tuple[int, int], ...]
+SMALLEST: Sizes = ((5, 1),)
+MIXED: Sizes = ((5, 1), (10, 1), (5, 1), (5, 5), (5, 1), (5, 2))
 # A stage's config, and its overrides.
 STAGES: dict[str, tuple[str, dict[str, object]]] = {
     "teacher": ("teacher", {}),
@@ -38,6 +49,10 @@ STAGES: dict[str, tuple[str, dict[str, object]]] = {
     "a": ("proml", {f"{PROML}.rho": 1.0}),
     "b": ("proml", {f"{PROML}.prompt": "plain", f"{PROML}.rho": 0.0}),
     "plain_b": ("proml", {f"{PROML}.prompt": "plain"}),
+    "span_softmax": ("span_softmax", {}),
+    **{f"lambda_{x}": ("student", {f"{RECOGNIZER}.soft": x / 100}) for x in LAMBDAS},
+    **{f"alpha_{x}": ("classifier", {f"{PROTONET}.losses.bridge": x / 100}) for x in ALPHAS},
+    **{f"rho_{x}": ("proml", {f"{PROML}.rho": x / 100}) for x in RHOS},
 }
 
 
@@ -48,6 +63,15 @@ def fingerprint(*parts: object) -> str:
 @cache
 def checksum(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def sample_episodes(
+    source: Path, folder: Path, names: Mapping[str, str], sizes: Sizes, count: int
+) -> None:
+    sentences, rng = read_sentences(source), random.Random(0)
+    samplers = cycle(EpisodeSampler(sentences, ways, shots, names) for ways, shots in sizes)
+    with output_folder(folder) as new:
+        episode_shards((sampler.episode(rng) for sampler in islice(samplers, count)), new)
 
 
 @dataclass(frozen=True)
@@ -65,21 +89,24 @@ class Stages:
     gpu_id: int = -1
     dev_episodes: int = 60
 
-    def episodes(self, mode: str, part: str) -> Path:
-        """Sampled 5-way 1-shot episodes, on which every setting's models are trained."""
+    def episodes(self, mode: str, part: str, sizes: Sizes = SMALLEST) -> Path:
         count = self.dev_episodes if part == "dev" else 4 * self.steps
         names = read_names(self.data / "labels.json")
         source = self.data / mode / f"{part}.jsonl.gz"
-        folder = self.runs / mode / f"{part}-{fingerprint(checksum(source), names, count)}"
+        folder = self.runs / mode / f"{part}-{fingerprint(checksum(source), names, sizes, count)}"
         if not folder.exists():
             folder.parent.mkdir(parents=True, exist_ok=True)
-            convert_to_episodes(source, folder, ways=5, shots=1, count=count, names=names)
+            sample_episodes(source, folder, names, sizes, count)
         return folder
+
+    def _corpora(self, mode: str, config: str) -> dict[str, Path]:
+        sizes = MIXED if config == "span_softmax" else SMALLEST
+        return {f"paths.{part}": self.episodes(mode, part, sizes) for part in ("train", "dev")}
 
     def folder(self, mode: str, stage: str) -> Path:
         """Where the stage is, once it is trained."""
         config, overrides = STAGES[stage]
-        inputs = [self.episodes(mode, part).name for part in ("train", "dev")]
+        inputs = [corpus.name for corpus in self._corpora(mode, config).values()]
         if config == "student":
             inputs.append(self.folder(mode, "teacher").name)
         settings = load_config(self.configs / f"{config}.cfg")
@@ -96,8 +123,7 @@ class Stages:
             options = overrides | {
                 "output": partial,
                 "gpu-id": self.gpu_id,
-                "paths.train": self.episodes(mode, "train"),
-                "paths.dev": self.episodes(mode, "dev"),
+                **self._corpora(mode, config),
                 "paths.encoder": self.encoder,
                 "training.max_steps": self.steps,
                 "training.eval_frequency": max(self.steps // EVALUATIONS, 1),

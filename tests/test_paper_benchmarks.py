@@ -26,7 +26,7 @@ def stages(tmp_path, monkeypatch):
         (Path(options["output"]) / LOG).write_text(json.dumps(row))
 
     monkeypatch.setattr("benchmarks.stages.subprocess.run", train)
-    monkeypatch.setattr("benchmarks.stages.convert_to_episodes", lambda _, to, **__: to.mkdir())
+    monkeypatch.setattr("benchmarks.stages.sample_episodes", lambda _, to, *__: to.mkdir())
     (tmp_path / "inter").mkdir()
     (tmp_path / "labels.json").write_text("{}")
     for name in ("train", "dev", "episodes_5_1"):
@@ -62,6 +62,25 @@ def test_an_ablation_is_chosen_on_dev_paired_and_not_reused_by_another_run(stage
     assert scored == ["unknown_25", "teacher"] * 2
     rows = papers.Results(results).rows(system="partly_unknown")
     assert [(row["against"], row["difference"]) for row in rows] == [("no_soft", 25)] * 2
+
+
+@pytest.mark.slow
+def test_the_default_method_trains_and_takes_its_threshold_from_dev(
+    tiny_encoder, tmp_path, monkeypatch
+):
+    (tmp_path / "inter").mkdir()
+    (tmp_path / "labels.json").write_text("{}")
+    rows = ({"words": ["a", f"w{i}"], "ents": [[1, 2, f"type {i % 10}"]]} for i in range(200))
+    sentences = gzip.compress("\n".join(map(json.dumps, rows)).encode())
+    for name in ("train", "dev", "test"):
+        (tmp_path / f"inter/{name}.jsonl.gz").write_bytes(sentences)
+    episode = {"support": [0, 1], "query": [10, 11], "types": ["type 0", "type 1"]}
+    source = tmp_path / "inter/episodes_5_1.jsonl.gz"
+    source.write_bytes(gzip.compress(json.dumps(episode).encode()))
+    stages = Stages(tmp_path, tmp_path / "runs", ROOT / "configs", tiny_encoder, 2, dev_episodes=2)
+    monkeypatch.setattr(papers, "THRESHOLDS", (0.999, 0.01))
+    _, [counts] = papers._counts(stages, papers.SYSTEMS["span_softmax"], "inter", 5, 1, 1)
+    assert counts["gold"] == 2 and counts["found"] > 0
 
 
 def test_pairing_shows_a_difference_that_separate_intervals_hide():
