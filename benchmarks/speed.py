@@ -4,9 +4,9 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
-from itertools import cycle
+from itertools import cycle, islice
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -17,7 +17,7 @@ import torch
 import typer
 
 from spacy_fewshot import checkpoint
-from spacy_fewshot.data.records import Record
+from spacy_fewshot.data.records import Mark, Record
 from spacy_fewshot.data.words import split_text
 from spacy_fewshot.methods.network import for_inference
 from spacy_fewshot.networks import int8
@@ -48,12 +48,13 @@ ONLY_AVX2 = {
 }
 AS_AVX2 = ONLY_AVX2.items() <= os.environ.items()
 MODE = "AVX2: " if AS_AVX2 else ""
+TWO_PAGES = 900  # words
 FIRST_ENTITIES = "import spacy, sys; spacy.load(sys.argv[1])('Some text.'); print(peak())"
 FIRST_FIT = """
 import sys, time, spacy
 start = time.perf_counter()
 nlp = spacy.blank("en")
-nlp.add_pipe("prompt_protonet", config={"examples": sys.argv[1]})
+nlp.add_pipe("prompt_protonet", config=dict(zip(("examples", "unlabelled"), sys.argv[1:])))
 nlp("Some text.")
 print(time.perf_counter() - start, peak())
 """
@@ -176,10 +177,33 @@ def learning(bench: Bench) -> None:
         lambda: 1000 * (fit(support, 2, tune_steps=1 + few) - fit(support, 2, tune_steps=1)) / few,
     )
     bench.note("setting 5,000 examples, s", lambda: fit(large()[: bench.scaled(5000)], 1))
-    if not torch.cuda.is_available():
+
+
+def teaching(bench: Bench) -> None:
+    """From `add_pipe` to the first entities, in a new process."""
+    [announcements] = scoring.datasets(bench.data, "test", only="seminars")
+    pages = [*islice(_joined(announcements.train, bench.scaled(TWO_PAGES)), 5)]
+    unlabelled = write_records(bench.scratch / "unlabelled.jsonl", announcements.train)
+    cases = {
+        "30 sentences": (bench.support, []),
+        "five two-page documents": (pages, []),
+        "30 sentences and unlabelled text": (bench.support, [unlabelled]),
+    }
+    for name, (support, more) in cases.items():
         examples = write_records(bench.scratch / "examples.jsonl", support)
-        names = [f"add_pipe with 30 examples to first entities, {x}" for x in ("s", "peak MB")]
-        bench.note(names, partial(in_new_process, FIRST_FIT, examples))
+        names = [f"teaching {name}, {unit}" for unit in ("s", "peak MB")]
+        bench.note(names, partial(in_new_process, FIRST_FIT, examples, *more))
+
+
+def _joined(records: Iterable[Record], words: int) -> Iterator[Record]:
+    """Records end to end, as documents of at least so many words."""
+    text, marks = "", []
+    for record in records:
+        marks += [Mark(len(text) + a, len(text) + b, label) for a, b, label in record.marks]
+        text += record.text + "\n\n"
+        if len(text.split()) >= words:
+            yield Record(text, tuple(marks))
+            text, marks = "", []
 
 
 def _labelled_words(bench: Bench, words: int) -> Path:
@@ -226,7 +250,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "start": start,
     "quantisation": quantisation,
     "avx2_quantisation": partial(_as_avx2, "quantisation"),
-    **{run.__name__: run for run in (documents, checkpoints, learning, scale, commands)},
+    **{run.__name__: run for run in (documents, checkpoints, teaching, learning, scale, commands)},
 }
 GROUPS = {"core": ["tagging", "avx2", "start"], "all": list(SECTIONS)}
 

@@ -80,11 +80,26 @@ def test_a_refit_learns_a_correction_and_a_new_label(method):
 def test_calibration_finds_the_bias_that_separates_right_from_wrong(tmp_path):
     logits, right = np.linspace(0, -7, 40)[:, None], np.arange(40) < 20
     count = len(LENGTH_BONUSES)
-    outcome = Outcome([logits] * count, [right] * count, 20, [1.0], True)
+    outcome = Outcome([logits] * count, [right] * count, [0 * right] * count, 0, 20, [1.0], True)
     results = {Trial(tmp_path, "5"): Outcome.from_bytes(outcome.to_bytes())}
     assert calibration.score(outcome, 0.0, [1.0], 0.3)[0] < 50
     _, settings = calibration.fit_calibration(results, 0.3)
-    assert min(calibration.f1_scores(results, settings, 0.3).values()) > 95
+    assert min(calibration.scores_under(results, settings, 0.3).values()).f1 > 95
+
+
+def test_calibration_gives_up_f1_to_keep_false_alarms_rare(tmp_path):
+    """The less sure half of the spans is right more often than not, so F1 alone would take it."""
+    logits, count = np.linspace(4, -2, 200)[:, None], len(LENGTH_BONUSES)
+    right = (np.arange(200) < 100) | (np.arange(200) % 5 < 3)
+    texts = np.arange(200) * ~right
+    outcome = Outcome([logits] * count, [right] * count, [texts] * count, 40, 160, [1.0], True)
+    alarms = {}
+    for kind in ("5", "one-label"):
+        results = {Trial(tmp_path, kind): Outcome.from_bytes(outcome.to_bytes())}
+        _, settings = calibration.fit_calibration(results, 0.3)
+        [score] = calibration.scores_under(results, settings, 0.3).values()
+        alarms[kind] = score.false_alarms
+    assert alarms["one-label"] <= 4 < 30 < alarms["5"]
 
 
 @pytest.mark.slow

@@ -8,7 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -25,20 +25,39 @@ from .trials import LENGTH_BONUSES, Outcome, Trial
 LEAST_GAIN, WEIGHT_COST = 0.15, 0.03
 # The F1 that a calibration error of 1 is worth. Without it, nothing would settle the scale.
 ERROR_COST = 10
+# With one label, each point of false alarms beyond this share costs so much mean F1.
+MOST_ALARMS, ALARM_COST = 0.09, 0.3
 Results = Mapping[Trial, Outcome]
 
 
-def score(
-    outcome: Outcome, bonus: float, weights: Sequence[float], threshold: float
-) -> tuple[float, float]:
-    """F1, and the mean gap between score and precision over five bins of the spans found."""
+class Score(NamedTuple):
+    f1: float
+    # The mean gap between score and precision, over five bins of the spans found.
+    error: float
+    # Texts without a mention that get an entity.
+    false_alarms: int
+
+
+def score(outcome: Outcome, bonus: float, weights: Sequence[float], threshold: float) -> Score:
     scale, bias = scale_and_bias(weights, outcome.facts)
     index = LENGTH_BONUSES.index(bonus)
     odds = np.exp((scale * outcome.logits[index] + bias).clip(max=50))
     scores = odds.max(1) / (1 + odds.sum(1))
-    scores, right = scores[scores >= threshold], outcome.right[index][scores >= threshold]
+    found = scores >= threshold
+    scores, right = scores[found], outcome.right[index][found]
     gaps = np.bincount((scores * 4.99).astype(int), scores - right)
-    return float(f1(right.sum(), len(right), outcome.gold)), abs(gaps).sum() / max(len(right), 1)
+    return Score(
+        float(f1(right.sum(), len(right), outcome.gold)),
+        abs(gaps).sum() / max(len(right), 1),
+        np.count_nonzero(np.unique(outcome.empty_text[index][found])),
+    )
+
+
+def alarm_rate(results: Results, scores: Mapping[Trial, Score]) -> float:
+    """In tasks of one label, the share of the texts without it that get an entity."""
+    trials = [trial for trial in results if trial.kind == "one-label"]
+    alarms = sum(scores[trial].false_alarms for trial in trials)
+    return alarms / max(sum(results[trial].empty_texts for trial in trials), 1)
 
 
 def by_group(values: Mapping[Trial, float]) -> dict[str, float]:
@@ -54,8 +73,9 @@ def _best_weights(results: Results, bonus: float, threshold: float) -> tuple[flo
 
     def merit(weights: list[float]) -> float:
         scored = {trial: score(x, bonus, weights, threshold) for trial, x in results.items()}
-        means = by_group({trial: x - ERROR_COST * error for trial, (x, error) in scored.items()})
-        return np.mean([*means.values()]) - WEIGHT_COST * sum(x * x for x in weights[1:])
+        means = by_group({trial: x.f1 - ERROR_COST * x.error for trial, x in scored.items()})
+        alarms = ALARM_COST * 100 * max(alarm_rate(results, scored) - MOST_ALARMS, 0)
+        return np.mean([*means.values()]) - alarms - WEIGHT_COST * sum(x * x for x in weights[1:])
 
     weights = [0.7] + [0.0] * len(next(iter(results.values())).facts)
     best = merit(weights)
@@ -85,12 +105,12 @@ def fit_calibration(results: Results, threshold: float) -> tuple[float, dict[str
     return max(options, key=lambda option: option[0])
 
 
-def f1_scores(
+def scores_under(
     results: Results, settings: Mapping[str, Any], threshold: float
-) -> dict[Trial, float]:
+) -> dict[Trial, Score]:
     names = {False: "fitted_calibration", True: "tuned_calibration"}
     return {
-        trial: score(x, settings["length_bonus"], settings[names[x.is_tuned]], threshold)[0]
+        trial: score(x, settings["length_bonus"], settings[names[x.is_tuned]], threshold)
         for trial, x in results.items()
     }
 
@@ -145,8 +165,10 @@ def calibrate(
             outcomes = pool.map(runner, trials, [settings] * len(trials))
             results = dict(zip(trials, outcomes, strict=True))
             merit, calibration = fit_calibration(results, current.threshold)
-            means = by_group(f1_scores(results, calibration, current.threshold))
-            print(settings, *(f"| {group}: {x:.1f}" for group, x in means.items()), flush=True)
+            scores = scores_under(results, calibration, current.threshold)
+            means = by_group({trial: x.f1 for trial, x in scores.items()})
+            alarms = f"| false alarms: {alarm_rate(results, scores):.1%}"
+            print(settings, *(f"| {x}: {means[x]:.1f}" for x in means), alarms, flush=True)
             return merit, calibration
 
         best, calibration = attempt(chosen)

@@ -37,21 +37,25 @@ class Outcome(NamedTuple):
 
     logits: list[np.ndarray]  # [spans, labels]
     right: list[np.ndarray]  # [spans]
+    # The number of each span's text, from 1, if the text has no mention. Otherwise 0.
+    empty_text: list[np.ndarray]
+    empty_texts: int
     gold: int
     facts: list[float]
     is_tuned: bool
 
     def to_bytes(self) -> bytes:
-        arrays = (*self.logits, *self.right, self.gold, self.facts, self.is_tuned)
+        arrays = (*self.logits, *self.right, *self.empty_text, *self[3:])
         return safetensors.numpy.save({f"{i:02}": np.array(x) for i, x in enumerate(arrays)})
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Outcome":
-        *arrays, gold, facts, is_tuned = (
+        *arrays, empty, gold, facts, is_tuned = (
             x for _, x in sorted(safetensors.numpy.load(data).items())
         )
-        half = len(arrays) // 2
-        return cls(arrays[:half], arrays[half:], int(gold), facts.tolist(), bool(is_tuned))
+        count = len(LENGTH_BONUSES)
+        logits, right, texts = (arrays[i : i + count] for i in range(0, len(arrays), count))
+        return cls(logits, right, texts, int(empty), int(gold), facts.tolist(), bool(is_tuned))
 
 
 @dataclass(frozen=True)
@@ -90,7 +94,7 @@ def outcome(network: Network, task: Task, scored: Sequence[Record]) -> Outcome:
     raw = replace(state, scale=1.0, bias=0.0, length_bonus=0.0).sharing_network(state)
     labels = state.labels
     texts = [(words, x.marks) for x in scored if (words := split_text(x.text)).starts]
-    parts: list[list[tuple[np.ndarray, np.ndarray]]] = [[] for _ in LENGTH_BONUSES]
+    parts: list[list[tuple[np.ndarray, ...]]] = [[] for _ in LENGTH_BONUSES]
     for batch in batches([words.sentence for words, _ in texts], network.device):
         grid, logits = raw.logits([texts[j][0].sentence for j in batch])
         gold = {
@@ -100,6 +104,7 @@ def outcome(network: Network, task: Task, scored: Sequence[Record]) -> Outcome:
             for first, last in [words.covering(start, end)]
             if first < last and words.characters(first, last) == (start, end)
         }
+        empty_text = np.repeat([0 if texts[j][1] else j + 1 for j in batch], grid.lengths)
         w, i = torch.nonzero((logits.amax(-1) > LEAST_LOGIT) & grid.valid, as_tuple=True)
         extents = torch.stack([i, i + w + 1], 1).tolist()
         for bonus, found in zip(LENGTH_BONUSES, parts, strict=True):
@@ -107,10 +112,17 @@ def outcome(network: Network, task: Task, scored: Sequence[Record]) -> Outcome:
             best = zip(extents, rows.max(1).tolist(), strict=True)
             kept = without_overlaps(Prediction(a, b, n, x) for n, ((a, b), x) in enumerate(best))
             right = [(a, b, labels[rows[row].argmax()]) in gold for a, b, row, _ in kept]
-            found.append((rows[[span.label for span in kept]], np.array(right, bool)))
+            places, starts = [span.label for span in kept], [span.start for span in kept]
+            found.append((rows[places], np.array(right, bool), empty_text[starts]))
+
+    def joined(field: int) -> list[np.ndarray]:
+        return [np.concatenate([batch[field] for batch in found]) for found in parts]
+
     return Outcome(
-        [np.concatenate([rows for rows, _ in found]) for found in parts],
-        [np.concatenate([right for _, right in found]) for found in parts],
+        joined(0),
+        joined(1),
+        joined(2),
+        sum(not marks for _, marks in texts),
         sum(len(record.marks) for record in scored),
         facts,
         bool(state.tuned),
