@@ -6,6 +6,7 @@ import random
 import numpy as np
 import pytest
 import spacy
+import torch
 from conftest import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
@@ -247,6 +248,21 @@ def test_pretraining_resumes_to_the_same_weights(mixture, tmp_path, tiny_encoder
         patch.setattr(driver, "_save", save_then_stop)
         train("cut")
     assert train("cut") == whole
+
+
+def test_a_run_leaves_its_frozen_layers_as_they_were(mixture, tmp_path, tiny_encoder):
+    start = new_network(tiny_encoder, mixture)
+    driver.export([start], [1.0], tmp_path / "start")
+    driver.pretrain(start, mixture, [Run(1, 1, rate=1e-2, frozen_share=0.5)], tmp_path)
+    before, after = (
+        checkpoint.load(tmp_path / x).encoder.transformer.encoder["layer"]
+        for x in ("start", "checkpoint")
+    )
+    moved = [
+        not torch.equal(old.output.dense.bias, new.output.dense.bias)
+        for old, new in zip(before, after, strict=True)
+    ]
+    assert moved == [False, True]
 
 
 def test_the_checkpoint_is_the_mean_of_the_runs(tiny_network, tmp_path):

@@ -96,7 +96,9 @@ def outcome(network: Network, task: Task, scored: Sequence[Record]) -> Outcome:
     texts = [(words, x.marks) for x in scored if (words := split_text(x.text)).starts]
     parts: list[list[tuple[np.ndarray, ...]]] = [[] for _ in LENGTH_BONUSES]
     for batch in batches([words.sentence for words, _ in texts], network.device):
-        grid, logits = raw.logits([texts[j][0].sentence for j in batch])
+        sentences = [texts[j][0].sentence for j in batch]
+        grid, logits = raw.logits(sentences)
+        whole = Sentence((), gaps=b"".join(sentence.gaps for sentence in sentences))
         gold = {
             (offset + first, offset + last, label)
             for (words, marks), offset in zip((texts[j] for j in batch), grid.offsets, strict=False)
@@ -110,7 +112,8 @@ def outcome(network: Network, task: Task, scored: Sequence[Record]) -> Outcome:
         for bonus, found in zip(LENGTH_BONUSES, parts, strict=True):
             rows = (logits[w, i] + bonus * length_effect(w + 1.0)[:, None]).cpu().numpy()
             best = zip(extents, rows.max(1).tolist(), strict=True)
-            kept = without_overlaps(Prediction(a, b, n, x) for n, ((a, b), x) in enumerate(best))
+            spans = (Prediction(a, b, n, x) for n, ((a, b), x) in enumerate(best))
+            kept = without_overlaps(x for x in spans if whole.is_one_paragraph(x.start, x.end))
             right = [(a, b, labels[rows[row].argmax()]) in gold for a, b, row, _ in kept]
             places, starts = [span.label for span in kept], [span.start for span in kept]
             found.append((rows[places], np.array(right, bool), empty_text[starts]))
