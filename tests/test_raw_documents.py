@@ -24,3 +24,9 @@ def test_a_wrapped_name_stays_whole_and_negatives_do_not_hide_it():
     negatives = [f"The meeting number {i} ended late." for i in range(60)]
     nlp = build(examples=examples + negatives, tune_steps=None)
     assert ents(nlp("Last year they moved to San\nDiego for work.")) == [("San\nDiego", "CITY")]
+
+
+def test_names_on_lines_of_their_own_stay_apart():
+    examples = ["We flew to [Lima](CITY).", "[Cape Town](CITY) was hot.", "I left [Oslo](CITY)."]
+    doc = build(examples=examples, tune_steps=None)("Paris\nVienna\nDublin")
+    assert ents(doc) == [("Paris", "CITY"), ("Vienna", "CITY"), ("Dublin", "CITY")]

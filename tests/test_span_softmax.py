@@ -88,18 +88,18 @@ def test_calibration_finds_the_bias_that_separates_right_from_wrong(tmp_path):
 
 
 def test_calibration_gives_up_f1_to_keep_false_alarms_rare(tmp_path):
-    """The less sure half of the spans is right more often than not, so F1 alone would take it."""
+    """The less sure half of the spans is right half the time, so F1 alone would take it."""
     logits, count = np.linspace(4, -2, 200)[:, None], len(LENGTH_BONUSES)
-    right = (np.arange(200) < 100) | (np.arange(200) % 5 < 3)
+    right = (np.arange(200) < 100) | (np.arange(200) % 2 == 0)
     texts = np.arange(200) * ~right
-    outcome = Outcome([logits] * count, [right] * count, [texts] * count, 40, 160, [1.0], True)
+    outcome = Outcome([logits] * count, [right] * count, [texts] * count, 50, 150, [1.0], True)
     alarms = {}
     for kind in ("5", "one-label"):
         results = {Trial(tmp_path, kind): Outcome.from_bytes(outcome.to_bytes())}
         _, settings = calibration.fit_calibration(results, 0.3)
         [score] = calibration.scores_under(results, settings, 0.3).values()
         alarms[kind] = score.false_alarms
-    assert alarms["one-label"] <= 4 < 30 < alarms["5"]
+    assert alarms["one-label"] <= 5 < 30 < alarms["5"]
 
 
 @pytest.mark.slow

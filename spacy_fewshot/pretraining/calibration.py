@@ -26,7 +26,8 @@ LEAST_GAIN, WEIGHT_COST = 0.15, 0.03
 # The F1 that a calibration error of 1 is worth. Without it, nothing would settle the scale.
 ERROR_COST = 10
 # With one label, each point of false alarms beyond this share costs so much mean F1.
-MOST_ALARMS, ALARM_COST = 0.09, 0.3
+# The cost is mild: holding the share would take 3 F1 from such tasks.
+MOST_ALARMS, ALARM_COST = 0.09, 0.1
 Results = Mapping[Trial, Outcome]
 
 
