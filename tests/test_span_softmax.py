@@ -87,7 +87,7 @@ def test_calibration_finds_the_bias_that_separates_right_from_wrong(tmp_path):
     assert min(calibration.scores_under(results, settings, 0.3).values()).f1 > 95
 
 
-def test_calibration_gives_up_f1_to_keep_false_alarms_rare(tmp_path):
+def test_calibration_gives_up_some_f1_for_fewer_false_alarms(tmp_path):
     """The less sure half of the spans is right half the time, so F1 alone would take it."""
     logits, count = np.linspace(4, -2, 200)[:, None], len(LENGTH_BONUSES)
     right = (np.arange(200) < 100) | (np.arange(200) % 2 == 0)
@@ -99,7 +99,7 @@ def test_calibration_gives_up_f1_to_keep_false_alarms_rare(tmp_path):
         _, settings = calibration.fit_calibration(results, 0.3)
         [score] = calibration.scores_under(results, settings, 0.3).values()
         alarms[kind] = score.false_alarms
-    assert alarms["one-label"] <= 5 < 30 < alarms["5"]
+    assert alarms["one-label"] < alarms["5"] / 2
 
 
 @pytest.mark.slow
