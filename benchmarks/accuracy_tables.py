@@ -80,6 +80,18 @@ def calibration() -> str:
     return table(["datasets", "calibration error", "F1 lost to the best threshold"], rows)
 
 
+def unlabelled() -> str:
+    """Each run is compared with the run on the same support set."""
+    rows = []
+    for row in ACCURACY.rows(system=OURS, setting="unlabelled", split="test"):
+        [plain] = runs(OURS, "5", domain=row["domain"])
+        without, learnt = (
+            mean(run["f1"] for run in x[: len(row["runs"])]) for x in (plain, row["runs"])
+        )
+        rows.append([row["domain"], without, learnt, learnt - without])
+    return table(["dataset", "without", "with `unlabelled`", "gain"], rows)
+
+
 def plain_cases() -> str:
     rows = [[x["plain"], x["right"], x["cases"]] for x in ACCURACY.rows() if "plain" in x]
     total = ["**all**", *(sum(row[i] for row in rows) for i in (1, 2))]

@@ -6,7 +6,6 @@ import random
 import numpy as np
 import pytest
 import spacy
-import torch
 from conftest import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
@@ -182,9 +181,18 @@ def test_a_lesson_asks_the_teacher_about_prose_and_the_gold_about_layout(tiny_ne
     assert names_loss("Oslo and Lima") > 0.1
 
 
-def test_a_recipe_extends_one_that_extends_another():
-    recipe = Recipe.read(ROOT / "configs/multilingual-3.json")
-    assert recipe.sources and recipe.languages and recipe.runs[0].seed == 2
+def test_a_recipe_extends_one_that_extends_another(tmp_path):
+    base = {"sources": {"a.jsonl": {"weight": 2}}, "runs": [{"steps": 1}]}
+    recipes = [base, {"extends": "0.json", "runs": [{"steps": 5}]}, {"extends": "1.json"}]
+    for i, recipe in enumerate(recipes):
+        (tmp_path / f"{i}.json").write_text(json.dumps(recipe))
+    recipe = Recipe.read(tmp_path / "2.json")
+    assert recipe.sources == {"a.jsonl": SourceOptions(2)} and recipe.runs == (Run(5),)
+
+
+def test_the_shipped_recipes_can_be_read():
+    recipes = [Recipe.read(path) for path in (ROOT / "configs").glob("*.json")]
+    assert recipes and all(recipe.sources and recipe.runs for recipe in recipes)
 
 
 def test_terms_take_their_hypernyms_and_unclear_ones_are_unknown(wordnet):
@@ -248,21 +256,6 @@ def test_pretraining_resumes_to_the_same_weights(mixture, tmp_path, tiny_encoder
         patch.setattr(driver, "_save", save_then_stop)
         train("cut")
     assert train("cut") == whole
-
-
-def test_a_run_leaves_its_frozen_layers_as_they_were(mixture, tmp_path, tiny_encoder):
-    start = new_network(tiny_encoder, mixture)
-    driver.export([start], [1.0], tmp_path / "start")
-    driver.pretrain(start, mixture, [Run(1, 1, rate=1e-2, frozen_share=0.5)], tmp_path)
-    before, after = (
-        checkpoint.load(tmp_path / x).encoder.transformer.encoder["layer"]
-        for x in ("start", "checkpoint")
-    )
-    moved = [
-        not torch.equal(old.output.dense.bias, new.output.dense.bias)
-        for old, new in zip(before, after, strict=True)
-    ]
-    assert moved == [False, True]
 
 
 def test_the_checkpoint_is_the_mean_of_the_runs(tiny_network, tmp_path):

@@ -90,7 +90,7 @@ class Job:
     output: Path
 
     def resumed(self, device: str) -> tuple[Network, Optimizer, int]:
-        network = self.start.trainable_copy(self.run.frozen_share)
+        network = self.start.trainable_copy()
         if self.teacher and self.run.match_steps:  # once the word vectors match, its heads fit
             weights = self.teacher.state_dict().items()
             heads = {name: x for name, x in weights if not name.startswith("encoder.")}

@@ -35,8 +35,6 @@ class Run:
     rate: float = 2e-4
     # How many times as fast the layers learn that are not the encoder's own.
     head_speed: float = 5.0
-    # This share of the encoder's layers, from the bottom, stays as it is.
-    frozen_share: float = 0.0
     # With a teacher: the weight of matching its word vectors, and first steps that do only that.
     match: float = 0.0
     match_steps: int = 0
