@@ -50,7 +50,7 @@ def score(outcome: Outcome, bonus: float, weights: Sequence[float], threshold: f
     return Score(
         float(f1(right.sum(), len(right), outcome.gold)),
         abs(gaps).sum() / max(len(right), 1),
-        np.count_nonzero(np.unique(outcome.empty_text[index][found])),
+        int(np.count_nonzero(np.unique(outcome.empty_text[index][found]))),
     )
 
 
