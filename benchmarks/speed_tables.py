@@ -47,5 +47,13 @@ def waiting() -> str:
     return table(["what", "measured"], others)
 
 
+def _listed(name: str) -> str:
+    return table(["what", "measured"], ([x, _cell(y)] for x, y in _figures(name).items()))
+
+
+def teaching_times() -> str:
+    return _listed("speed_teaching")
+
+
 def gpu() -> str:
-    return table(["what", "measured"], ([x, _cell(y)] for x, y in _figures("speed_gpu").items()))
+    return _listed("speed_gpu")

@@ -99,7 +99,7 @@ def test_calibration_gives_up_some_f1_for_fewer_false_alarms(tmp_path):
         _, settings = calibration.fit_calibration(results, 0.3)
         [score] = calibration.scores_under(results, settings, 0.3).values()
         alarms[kind] = score.false_alarms
-    assert alarms["one-label"] < alarms["5"] / 2
+    assert alarms["5"] > 30 and alarms["one-label"] < alarms["5"] / 2
 
 
 @pytest.mark.slow

@@ -50,7 +50,9 @@ class Settings:
     tune_rate: float = 1e-4
     tune_steps: float = 4.0
     tune_length_power: float = 0.0
+    # The share of the lower layers that is not tuned, and that where examples are documents.
     frozen_share: float = 0.5
+    document_frozen_share: float = 0.5
     swap_chance: float = 0.5
     hide_chance: float = 0.07
     noise: float = 0.0

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -70,7 +71,7 @@ def by_group(values: Mapping[Trial, float]) -> dict[str, float]:
 
 
 def _best_weights(results: Results, bonus: float, threshold: float) -> tuple[float, list[float]]:
-    """A coordinate search, in steps that shrink."""
+    """A search along one direction at a time, in steps that shrink."""
 
     def merit(weights: list[float]) -> float:
         scored = {trial: score(x, bonus, weights, threshold) for trial, x in results.items()}
@@ -78,13 +79,16 @@ def _best_weights(results: Results, bonus: float, threshold: float) -> tuple[flo
         alarms = ALARM_COST * 100 * max(alarm_rate(results, scored) - MOST_ALARMS, 0)
         return np.mean([*means.values()]) - alarms - WEIGHT_COST * sum(x * x for x in weights[1:])
 
-    weights = [0.7] + [0.0] * len(next(iter(results.values())).facts)
+    usual = np.mean([x.facts for x in results.values()], 0)
+    weights = [0.7] + [0.0] * len(usual)
+    directions = np.diag([0.25] + [1.0] * len(usual))
+    # The first fact is constant. It offsets a move in another, so that the mean bias stays.
+    directions[2:, 1] = -usual[1:]
     best = merit(weights)
     for step in (0.8, 0.4, 0.4, 0.2, 0.2, 0.1):
-        for i, sign in ((i, sign) for i in reversed(range(len(weights))) for sign in (1, -1)):
+        for direction, sign in product(directions[::-1], (1, -1)):
             while True:
-                moved = weights.copy()
-                moved[i] = round(moved[i] + sign * step / (1 if i else 4), 3)
+                moved = (weights + sign * step * direction).round(3).tolist()
                 if (value := merit(moved)) <= best:
                     break
                 best, weights = value, moved

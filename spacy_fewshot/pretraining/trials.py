@@ -109,11 +109,11 @@ def outcome(network: Network, task: Task, scored: Sequence[Record]) -> Outcome:
         empty_text = np.repeat([0 if texts[j][1] else j + 1 for j in batch], grid.lengths)
         w, i = torch.nonzero((logits.amax(-1) > LEAST_LOGIT) & grid.valid, as_tuple=True)
         extents = torch.stack([i, i + w + 1], 1).tolist()
+        allowed = [(n, a, b) for n, (a, b) in enumerate(extents) if whole.is_one_paragraph(a, b)]
         for bonus, found in zip(LENGTH_BONUSES, parts, strict=True):
             rows = (logits[w, i] + bonus * length_effect(w + 1.0)[:, None]).cpu().numpy()
-            best = zip(extents, rows.max(1).tolist(), strict=True)
-            spans = (Prediction(a, b, n, x) for n, ((a, b), x) in enumerate(best))
-            kept = without_overlaps(x for x in spans if whole.is_one_paragraph(x.start, x.end))
+            best = rows.max(1).tolist()
+            kept = without_overlaps(Prediction(a, b, n, best[n]) for n, a, b in allowed)
             right = [(a, b, labels[rows[row].argmax()]) in gold for a, b, row, _ in kept]
             places, starts = [span.label for span in kept], [span.start for span in kept]
             found.append((rows[places], np.array(right, bool), empty_text[starts]))

@@ -34,6 +34,12 @@ SELF_TRAINING_STEPS = 120
 SENTENCE_WORDS, LONGEST_RATIO = 40, 4
 
 
+def _length_ratio(task: Task) -> float:
+    """From 1, where the examples are sentences, to `LONGEST_RATIO`, where they are documents."""
+    lengths = [len(sentence) for sentence in task.support if sentence.coverage]
+    return min(max(sum(lengths) / max(len(lengths), 1) / SENTENCE_WORDS, 1), LONGEST_RATIO)
+
+
 def _pool(start: int, end: int, found: Sequence[Prediction]) -> Prediction | None:
     """A candidate's best label. Its extent is given, so spans that mostly match it all count."""
     votes: dict[int, float] = {}
@@ -103,10 +109,9 @@ class SpanSoftmax(Method[SpanSoftmaxState]):
         """More for more mentions, and for documents."""
         if task.tune_steps is not None:
             return task.tune_steps if task.support else 0
-        settings, examples = self.network.settings, [s for s in task.support if s.coverage]
-        mentions = sum(len(sentence.mentions) for sentence in examples)
-        length = sum(map(len, examples)) / max(len(examples), 1) / SENTENCE_WORDS
-        factor = min(max(length, 1), LONGEST_RATIO) ** settings.tune_length_power
+        settings = self.network.settings
+        mentions = sum(len(sentence.mentions) for sentence in task.support if sentence.coverage)
+        factor = _length_ratio(task) ** settings.tune_length_power
         return min(round(settings.tune_steps * math.sqrt(mentions) * factor), MOST_STEPS)
 
     def _tune(
@@ -120,7 +125,9 @@ class SpanSoftmax(Method[SpanSoftmaxState]):
             logits = network.span_features(network.encoder(batch), grid).logits(prototypes)
             return tagging_loss(logits, Targets.of(batch, labels).evidence(grid), grid.valid)
 
-        network = self.network.trainable_copy(settings.frozen_share)
+        are_documents = _length_ratio(task) == LONGEST_RATIO
+        frozen = settings.document_frozen_share if are_documents else settings.frozen_share
+        network = self.network.trainable_copy(frozen)
         tuned = tune(network, passages, loss, steps, settings.tune_rate)
         # Going part of the way back keeps more of what pretraining knew.
         base, kept = self.network.state_dict(), settings.kept_change
