@@ -20,19 +20,22 @@ def runs(system: str, setting: str, checkpoint: str | None = None, **where: Any)
     return [row["runs"] for row in ACCURACY.rows(**key, **where) if row["runs"]]
 
 
-def score(system: str, setting: str, checkpoint: str | None = None, **where: Any) -> float | None:
-    found = runs(system, setting, checkpoint, **where)
-    return mean(mean(run["f1"] for run in dataset) for dataset in found) if found else None
+def score(column: Column, sets: int | None = None, **where: Any) -> float | None:
+    """The mean over datasets, each on its first support `sets`."""
+    found = runs(*column, **where)
+    return mean(mean(run["f1"] for run in dataset[:sets]) for dataset in found) if found else None
 
 
-def _by_dataset(groups: tuple[str, ...], columns: dict[str, Column]) -> str:
+def _by_dataset(
+    groups: tuple[str, ...], columns: dict[str, Column], sets: int | None = None
+) -> str:
     columns = {title: x for title, x in columns.items() if runs(*x, group=groups[0])}
     rows = []
     for group in groups:
         found = ACCURACY.rows(system=OURS, setting="5", group=group, checkpoint=None)
         for name in sorted(row["domain"] for row in found):
-            rows.append([name, *(score(*column, domain=name) for column in columns.values())])
-        rows.append([f"**{group}**", *(score(*column, group=group) for column in columns.values())])
+            rows.append([name, *(score(x, sets, domain=name) for x in columns.values())])
+        rows.append([f"**{group}**", *(score(x, sets, group=group) for x in columns.values())])
     return table(["dataset", *columns], rows)
 
 
@@ -48,12 +51,25 @@ def documents() -> str:
 
 
 def languages() -> str:
+    return _by_dataset((LANGUAGES,), {f"`{OURS}`": (OURS, "5", None)})
+
+
+def language_variants() -> str:
     columns: dict[str, Column] = {
         "multilingual model": (OURS, "5", None),
         "with translated label names": (OURS, "translated", None),
+        "with the whole vocabulary": (OURS, "5", "unpruned"),
         "English model": (OURS, "5", "english"),
     }
-    return _by_dataset((LANGUAGES,), columns)
+    return _by_dataset((LANGUAGES,), columns, sets=1)
+
+
+def english_by_model() -> str:
+    columns: dict[str, Column] = {
+        "English model": (OURS, "5", None),
+        "multilingual model": (OURS, "5", "multilingual"),
+    }
+    return _by_dataset((CROSSNER_MIT,), columns, sets=1)
 
 
 def _lost_to_threshold(tasks: list[Row]) -> float:
@@ -100,7 +116,7 @@ def plain_cases() -> str:
 
 def by_value() -> str:
     rows = (
-        [row["domain"], row["values"], score(OURS, "5", domain=row["domain"])]
+        [row["domain"], row["values"], score((OURS, "5", None), domain=row["domain"])]
         for row in WORKBENCH.rows(task="by_value")
     )
     return table(["dataset", "F1 by value", "F1 with offsets"], rows)

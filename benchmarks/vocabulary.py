@@ -1,4 +1,4 @@
-"""What pruning the multilingual vocabulary costs each language, in word pieces."""
+"""What pruning the multilingual vocabulary costs each language."""
 
 from itertools import islice
 from pathlib import Path
@@ -8,14 +8,20 @@ from tokenizers import Tokenizer
 
 from spacy_fewshot import checkpoint
 from spacy_fewshot.data.corpus import json_lines
+from spacy_fewshot.methods.network import Network
+from spacy_fewshot.networks.encoder import Encoder
 
 from .results import table
 
 ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 SENTENCES = 500
+SHIPPED = checkpoint.PRETRAINED / "multilingual"
+EMBEDDINGS = "encoder.transformer.embeddings.word_embeddings.weight"
+app = typer.Typer()
 
 
-def main(files: list[Path], pruned: Path = checkpoint.PRETRAINED / "multilingual") -> None:
+@app.command()
+def pieces(files: list[Path], pruned: Path = SHIPPED) -> None:
     """Count the pieces of the first sentences of each tokenised file, before and after pruning."""
     whole = Tokenizer.from_pretrained(ENCODER)
     kept, rows = Tokenizer.from_file(str(pruned / checkpoint.TOKENIZER)), []
@@ -30,5 +36,19 @@ def main(files: list[Path], pruned: Path = checkpoint.PRETRAINED / "multilingual
     print(table(["text", "more word pieces, %"], rows))
 
 
+@app.command()
+def restore(output: Path, pruned: Path = SHIPPED) -> None:
+    """Save the checkpoint with the encoder's whole, unrounded vocabulary, to score it.
+
+    Training never changes the embeddings, so they fit. The other weights learnt on pruned text.
+    """
+    trained = checkpoint.load(pruned)
+    network = Network(Encoder.from_pretrained(ENCODER, trained.settings))
+    network.load_state_dict(
+        trained.trainable_copy().state_dict() | {EMBEDDINGS: network.state_dict()[EMBEDDINGS]}
+    )
+    checkpoint.save(network, output)
+
+
 if __name__ == "__main__":
-    typer.run(main)
+    app()
