@@ -97,15 +97,18 @@ def calibration() -> str:
 
 
 def unlabelled() -> str:
-    """Each run is compared with the run on the same support set."""
+    """Each run is compared with the run on the same support set, the first."""
     rows = []
-    for row in ACCURACY.rows(system=OURS, setting="unlabelled", split="test"):
-        [plain] = runs(OURS, "5", domain=row["domain"])
-        without, learnt = (
-            mean(run["f1"] for run in x[: len(row["runs"])]) for x in (plain, row["runs"])
-        )
-        rows.append([row["domain"], without, learnt, learnt - without])
-    return table(["dataset", "without", "with `unlabelled`", "gain"], rows)
+    for group in (DOCUMENTS, CROSSNER_MIT, OTHER):
+        pairs = [
+            (runs(OURS, "5", domain=row["domain"])[0][0]["f1"], row["runs"][0]["f1"])
+            for row in ACCURACY.rows(system=OURS, setting="unlabelled", group=group)
+        ]
+        without, learnt = map(mean, zip(*pairs, strict=True))
+        gains = [after - before for before, after in pairs]
+        rows.append([group, without, learnt, learnt - without, min(gains), max(gains)])
+    header = ["without", "with `unlabelled`", "mean gain", "least gain", "greatest gain"]
+    return table(["datasets", *header], rows)
 
 
 def plain_cases() -> str:
