@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import islice, product
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import spacy
 import typer
-from spacy.language import Language
 
 from spacy_fewshot.data.corpus import read_sentences
 from spacy_fewshot.data.episode_files import read_episodes, read_names
@@ -25,7 +24,9 @@ from spacy_fewshot.papers.protocols import (
 from spacy_fewshot.papers.systems import assemble
 from spacy_fewshot.pipeline.docbins import load_episodes
 from spacy_fewshot.scores import f1
+from spacy_fewshot.workbench.pipelines import our_pipes
 
+from .remembering import sentences_remembered
 from .results import Results, Row
 from .stages import (
     ALPHAS,
@@ -39,12 +40,12 @@ from .stages import (
     fingerprint,
     read_log,
 )
+from .thresholds import best_threshold
 
 app = typer.Typer()
 # By the number of shots, chosen on dev: steps of support tuning, and ProML's neighbours.
 TUNE_STEPS = {1: 8, 5: 16}
 NEIGHBOURS = {1: 3, 5: 8}
-THRESHOLDS = (0.03, 0.06, 0.1, 0.15, 0.2, 0.3, 0.45)
 RESAMPLES = 2000
 Counts = Sequence[Counter[str]]
 
@@ -111,20 +112,6 @@ def paired_difference(ours: Counts, theirs: Counts) -> Row:
     }
 
 
-def _with_dev_threshold(checkpoint: Path, tune_steps: int, dev: Path) -> Language:
-    """The default method, with the threshold that is best on these episodes."""
-    nlp = spacy.blank("en")
-    config = {"checkpoint": str(checkpoint), "tune_steps": tune_steps}
-    pipe: Any = nlp.add_pipe("prompt_protonet", config=config)
-
-    def dev_f1(threshold: float) -> float:
-        with pipe.using_threshold(threshold):
-            return evaluate_episodes(nlp, load_episodes(dev))["f1"]
-
-    pipe.threshold = max(THRESHOLDS, key=dev_f1)
-    return nlp
-
-
 def _counts(
     stages: Stages, system: System, mode: str, ways: int, shots: int, count: int
 ) -> tuple[str, Counts]:
@@ -139,10 +126,15 @@ def _counts(
     if not path.exists():
         episodes = islice(read_episodes(source, read_names(stages.data / "labels.json")), count)
         if whole := models.pop():
-            nlp = _with_dev_threshold(whole, steps, stages.episodes(mode, "dev", ((ways, shots),)))
+            nlp = spacy.blank("en")
+            nlp.add_pipe("prompt_protonet", config={"checkpoint": str(whole), "tune_steps": steps})
         else:
             nlp = assemble(*models, tune_steps=steps, settings=settings)
-        rows = count_episodes(nlp, episodes)
+        with sentences_remembered(nlp):
+            if whole:
+                dev = load_episodes(stages.episodes(mode, "dev", ((ways, shots),)))
+                our_pipes(nlp)[0].threshold = best_threshold(nlp, dev)
+            rows = count_episodes(nlp, episodes)
         with output_file(path) as file:
             file.write(json.dumps(rows).encode())
     return run, [Counter(row) for row in json.loads(path.read_bytes())]

@@ -87,7 +87,7 @@ class Stages:
     encoder: str
     steps: int
     gpu_id: int = -1
-    dev_episodes: int = 60
+    dev_episodes: int = 200
 
     def episodes(self, mode: str, part: str, sizes: Sizes = SMALLEST) -> Path:
         count = self.dev_episodes if part == "dev" else 4 * self.steps

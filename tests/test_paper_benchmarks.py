@@ -1,17 +1,24 @@
 import gzip
 import json
+import random
 import shutil
 from collections import Counter
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import ROOT
+from conftest import ROOT, build
 
 from benchmarks import papers
+from benchmarks.remembering import sentences_remembered
 from benchmarks.stages import LOG, Stages
-from spacy_fewshot.papers.protocols import summarise
+from benchmarks.thresholds import THRESHOLDS, best_threshold
+from spacy_fewshot.data.sampling import EpisodeSampler
+from spacy_fewshot.networks.encoder import Encoder
+from spacy_fewshot.papers.protocols import count_episodes, summarise
+from spacy_fewshot.workbench.conversion import labelled_sentences
 
 
 @pytest.fixture
@@ -55,6 +62,7 @@ def test_an_ablation_is_chosen_on_dev_paired_and_not_reused_by_another_run(stage
 
     monkeypatch.setattr(papers, "assemble", lambda recognizer, *_, **__: recognizer)
     monkeypatch.setattr(papers, "count_episodes", count_episodes)
+    monkeypatch.setattr(papers, "sentences_remembered", nullcontext)
     results = stages.data / "results.jsonl"
     options = dict(configs=stages.configs, systems="partly_unknown", modes="inter")
     for steps in (10, 10, 20):
@@ -78,9 +86,36 @@ def test_the_default_method_trains_and_takes_its_threshold_from_dev(
     source = tmp_path / "inter/episodes_5_1.jsonl.gz"
     source.write_bytes(gzip.compress(json.dumps(episode).encode()))
     stages = Stages(tmp_path, tmp_path / "runs", ROOT / "configs", tiny_encoder, 2, dev_episodes=2)
-    monkeypatch.setattr(papers, "THRESHOLDS", (0.999, 0.01))
+    monkeypatch.setattr("benchmarks.thresholds.THRESHOLDS", (0.999, 0.01))
     _, [counts] = papers._counts(stages, papers.SYSTEMS["span_softmax"], "inter", 5, 1, 1)
     assert counts["gold"] == 2 and counts["found"] > 0
+
+
+@pytest.fixture(scope="module")
+def episodes():
+    sampler = EpisodeSampler(labelled_sentences(ROOT / "assets/sample/train.txt"), 3, 1)
+    return [sampler.episode(random.Random(seed)) for seed in range(4)]
+
+
+def test_remembered_sentences_are_read_once_and_change_no_count(episodes, monkeypatch):
+    nlp, encode, read = build(examples=None), Encoder.encode, []
+    expected = count_episodes(nlp, episodes)
+    assert sum(row["hits"] for row in expected)
+    monkeypatch.setattr(Encoder, "encode", lambda *x: read.append(x) or encode(*x))
+    with sentences_remembered(nlp):
+        assert count_episodes(nlp, episodes) == expected
+        read.clear()
+        assert count_episodes(nlp, episodes) == expected and not read
+    assert count_episodes(nlp, episodes) == expected and read
+
+
+def test_one_pass_finds_the_threshold_that_trying_each_would(episodes):
+    nlp, scores = build(examples=None), {}
+    with sentences_remembered(nlp):
+        for threshold in THRESHOLDS:
+            with nlp.get_pipe("prompt_protonet").using_threshold(threshold):
+                scores[threshold] = summarise(count_episodes(nlp, episodes))["f1"]
+        assert scores[best_threshold(nlp, episodes)] == max(scores.values()) > min(scores.values())
 
 
 def test_pairing_shows_a_difference_that_separate_intervals_hide():
