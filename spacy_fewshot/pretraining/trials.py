@@ -138,5 +138,7 @@ def trials_of(datasets: Sequence[Dataset], draws: int) -> Iterator[Trial]:
         counts = {"5": min(draws, len(data.supports(5)))}
         if data.supports(1):
             counts |= {"0": 1, "1": 1, "untuned": 1, "terms": 1, "one-label": 3}
+            # Without a large support set, nothing checks how the bias falls as examples are added.
+            counts["20"] = min(1, len(data.supports(20)))
         for kind, count in counts.items():
             yield from (Trial(data.folder, kind, draw, data.limit) for draw in range(count))
