@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -18,9 +19,17 @@ from .export import export
 # An embedding keeps this many levels on each side of zero, which a wheel compresses to four bits.
 LEVELS = 16
 LATIN_WORD = re.compile(r"▁?[A-Za-z]{3,}")
+# A piece of three Chinese characters can hide a name's edge, as 在上海 ("in Shanghai") does.
+HAN_PHRASE = re.compile(r"▁?[\u4e00-\u9fff]{3,}")
+NEVER_CHOSEN = -100.0
 NEIGHBOURS, LEAST_SIMILARITY = 48, 0.4
 # The share of a window's words that are switched is one of these.
 SWITCH_RATES = (0, 0, 0, 0, 0.3, 0.9)
+
+
+def without_han_phrases(pieces: Iterable[tuple[str, float]]) -> list[tuple[str, float]]:
+    """Pieces and their scores, such that text is always split into shorter ones than those."""
+    return [(x, NEVER_CHOSEN if HAN_PHRASE.fullmatch(x) else score) for x, score in pieces]
 
 
 @torch.no_grad()
@@ -33,7 +42,7 @@ def prune(name: str, output: Path, size: int) -> None:
     pieces = tokenizer["model"]["vocab"]
     ranked = sorted(range(len(pieces)), key=lambda i: (len(pieces[i][0]) > 1, -pieces[i][1]))
     kept = sorted(ranked[:size])
-    tokenizer["model"]["vocab"] = [pieces[i] for i in kept]
+    tokenizer["model"]["vocab"] = without_han_phrases(pieces[i] for i in kept)
     for token in tokenizer["added_tokens"]:
         token["id"] = kept.index(token["id"])
     rows = whole.transformer.get_input_embeddings().weight[kept]
