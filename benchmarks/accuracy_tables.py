@@ -101,7 +101,7 @@ def unlabelled() -> str:
     rows = []
     for group in (DOCUMENTS, CROSSNER_MIT, OTHER):
         pairs = [
-            (runs(OURS, "5", domain=row["domain"])[0][0]["f1"], row["runs"][0]["f1"])
+            [score((OURS, x, None), sets=1, domain=row["domain"]) for x in ("5", "unlabelled")]
             for row in ACCURACY.rows(system=OURS, setting="unlabelled", group=group)
         ]
         without, learnt = map(mean, zip(*pairs, strict=True))
