@@ -46,6 +46,12 @@ def test_an_unreadable_script_names_the_setting(nlp):
             "Er arbeitet in München.",
             "München",
         ),
+        (
+            "zh",
+            ["我住在[北京](city)。", "他明天去[广州](city)开会。", "我们在[成都](city)吃饭。"],
+            "我喜欢上海的天气。",
+            "上海",
+        ),
         # The encoder's own vocabulary has one piece for 在上海.
         (
             "zh",
