@@ -1,148 +1,69 @@
 """The papers' protocols on their official episodes. What is finished is never run again."""
 
-import json
-from collections import Counter
-from collections.abc import Sequence
+import multiprocessing
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from functools import partial
 from itertools import islice, product
 from pathlib import Path
-from typing import NamedTuple
 
-import numpy as np
 import spacy
+import torch
 import typer
 
 from spacy_fewshot.data.corpus import read_sentences
 from spacy_fewshot.data.episode_files import read_episodes, read_names
-from spacy_fewshot.outputs import output_file
-from spacy_fewshot.papers.protocols import (
-    count_episodes,
-    evaluate_episodes,
-    evaluate_low_resource,
-    summarise,
-)
-from spacy_fewshot.papers.systems import assemble
-from spacy_fewshot.pipeline.docbins import load_episodes
-from spacy_fewshot.scores import f1
-from spacy_fewshot.workbench.pipelines import our_pipes
+from spacy_fewshot.papers.protocols import evaluate_episodes, evaluate_low_resource
 
-from .remembering import sentences_remembered
+from .few_nerd.episodes import Mode, Size
+from .few_nerd.scoring import Scoring
+from .few_nerd.stages import STAGES, Stages
+from .few_nerd.systems import ABLATIONS, ALL, SWEEPS, SYSTEMS
+from .few_nerd.training import read_log
 from .results import Results, Row
-from .stages import (
-    ALPHAS,
-    ENCODER,
-    LAMBDAS,
-    RHOS,
-    STAGES,
-    UNKNOWN_SHARES,
-    Stages,
-    checksum,
-    fingerprint,
-    read_log,
-)
-from .thresholds import best_threshold
 
 app = typer.Typer()
-# By the number of shots, chosen on dev: steps of support tuning, and ProML's neighbours.
-TUNE_STEPS = {1: 8, 5: 16}
-NEIGHBOURS = {1: 3, 5: 8}
-RESAMPLES = 2000
-Counts = Sequence[Counter[str]]
+GROUPS = {"main": SYSTEMS, "ablations": ABLATIONS, "sweeps": SWEEPS}
+SIZES = ((5, 1), (5, 5), (10, 1), (10, 5))
+# Gives a row's key, and its figures.
+Job = Callable[[], tuple[Row, Row]]
 
 
-class System(NamedTuple):
-    """Each part names its stage, or with commas several, of which the best on dev is taken."""
-
-    recognizer: str = ""
-    classifier: str = ""
-    proml: str = ""
-    span_softmax: str = ""
-    tuned: bool = False
-    neighbours: int | None = None
-    # The system that an ablation is compared with.
-    against: str = ""
+def _key(stages: Stages, stage: str) -> Row:
+    recipe = stages.recipe(stage)
+    return {"data": stages.mode.name, "encoder": recipe.encoder, "steps": recipe.steps}
 
 
-SYSTEMS = {
-    "three_stage": System("student", "classifier", tuned=True),
-    "proml": System(proml="proml"),
-    "span_softmax": System(span_softmax="span_softmax"),
-    "span_softmax_tuned": System(span_softmax="span_softmax", tuned=True, against="span_softmax"),
-}
-ABLATIONS = {
-    "no_soft": System("teacher", "classifier", tuned=True, against="three_stage"),
-    "no_prompt": System("student", "no_prompt", tuned=True, against="three_stage"),
-    "neither": System("teacher", "no_prompt", tuned=True, against="three_stage"),
-    "untuned": System("student", "classifier", against="three_stage"),
-    "untuned_no_soft": System("teacher", "classifier", against="untuned"),
-    "gold_spans": System(classifier="classifier"),
-    "gold_spans_no_prompt": System(classifier="no_prompt", against="gold_spans"),
-    **{name: System(proml=name, against="proml") for name in ("plain", "a", "b", "plain_b")},
-    "one_neighbour": System(proml="proml", neighbours=1, against="proml"),
-}
-# Changes to the losses, and sweeps of their weights. They run only when `--systems` names them.
-VARIANTS = {
-    "doubled": System("doubled", "classifier", tuned=True, against="three_stage"),
-    "partly_unknown": System(",".join(UNKNOWN_SHARES), "classifier", tuned=True, against="no_soft"),
-    **{f"lambda_{x}": System(f"lambda_{x}", "classifier", against="untuned") for x in LAMBDAS},
-    **{f"alpha_{x}": System(classifier=f"alpha_{x}", against="gold_spans") for x in ALPHAS},
-    **{f"rho_{x}": System(proml=f"rho_{x}", against="proml") for x in RHOS},
-}
-ALL = SYSTEMS | ABLATIONS | VARIANTS
+def _curve(stages: Stages, stage: str) -> tuple[Row, Row]:
+    folder = stages.trained(stage)
+    return {"curve": stage, **_key(stages, stage), "run": folder.name}, {"log": read_log(folder)}
 
 
-def paired_difference(ours: Counts, theirs: Counts) -> Row:
-    """The difference in pooled F1 on the episodes that both scored, with a 95% interval.
-
-    Each resample takes the same episodes for both, so the episodes' own difficulty cancels out.
-    """
-    pairs = list(zip(ours, theirs, strict=False))
-    counts = np.array([[[x["hits"], x["found"], x["gold"]] for x in pair] for pair in pairs])
-
-    def difference(sample: np.ndarray) -> float:
-        first, second = f1(*sample.sum(0).T)
-        return float(first - second)
-
-    rng = np.random.default_rng(0)
-    samples = [difference(rng.choice(counts, len(counts))) for _ in range(RESAMPLES)]
-    return {
-        "paired_episodes": len(counts),
-        "difference": difference(counts),
-        "difference_interval": np.percentile(samples, [2.5, 97.5]).tolist(),
-    }
+def _score(scoring: Scoring, name: str, size: Size) -> tuple[Row, Row]:
+    row = scoring.row(name, size)
+    key = {"system": name, "ways": size[0], "shots": size[1], "run": row.pop("run")}
+    return key | _key(scoring.stages, row["stages"][0]), row
 
 
-def _counts(
-    stages: Stages, system: System, mode: str, ways: int, shots: int, count: int
-) -> tuple[str, Counts]:
-    """A name for all that the result depends on, and the counts of each episode."""
-    models = [stages.best(mode, part.split(",")) if part else None for part in system[:4]]
-    steps = TUNE_STEPS[shots] if system.tuned else 0
-    settings = {"neighbours": system.neighbours or NEIGHBOURS[shots]}
-    source = stages.data / mode / f"episodes_{ways}_{shots}.jsonl.gz"
-    trained = [model and model.parent.name for model in models]
-    run = fingerprint(trained, steps, settings, checksum(source), count)
-    path = stages.runs / mode / f"counts-{run}.json"
-    if not path.exists():
-        episodes = islice(read_episodes(source, read_names(stages.data / "labels.json")), count)
-        if whole := models.pop():
-            nlp = spacy.blank("en")
-            nlp.add_pipe("prompt_protonet", config={"checkpoint": str(whole), "tune_steps": steps})
-        else:
-            nlp = assemble(*models, tune_steps=steps, settings=settings)
-        with sentences_remembered(nlp):
-            if whole:
-                dev = load_episodes(stages.episodes(mode, "dev", ((ways, shots),)))
-                our_pipes(nlp)[0].threshold = best_threshold(nlp, dev)
-            rows = count_episodes(nlp, episodes)
-        with output_file(path) as file:
-            file.write(json.dumps(rows).encode())
-    return run, [Counter(row) for row in json.loads(path.read_bytes())]
-
-
-def _is_run(name: str, mode: str, ways: int, shots: int) -> bool:
+def _is_run(name: str, mode: str, size: Size) -> bool:
     """Ablations run on INTER 5-way 1-shot. That of tuning runs on INTRA too, where it counts."""
-    return name in SYSTEMS or ((ways, shots) == (5, 1) and (mode == "inter" or name == "untuned"))
+    return name in SYSTEMS or (size == SIZES[0] and (mode == "inter" or name == "untuned"))
+
+
+def _in_worker(job: Job) -> tuple[Row, Row]:
+    torch.set_num_threads(1)
+    try:
+        return job()
+    finally:
+        torch.cuda.empty_cache()
+
+
+def _done(jobs: Sequence[Job], workers: int) -> Iterator[tuple[Row, Row]]:
+    if workers == 1:
+        yield from (job() for job in jobs)
+        return
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
+        yield from (x.result() for x in as_completed(pool.submit(_in_worker, x) for x in jobs))
 
 
 @app.command()
@@ -150,50 +71,40 @@ def few_nerd(
     data: Path,
     runs: Path,
     results: Path,
-    encoder: str = ENCODER,
-    configs: Path = Path("configs"),
-    steps: int = 1000,
-    count: int = 500,
-    tuned_count: int = 100,
-    systems: str = ",".join([*SYSTEMS, *ABLATIONS]),
+    configs: Path = Path("configs/bert-base"),
+    encoder: str | None = None,
+    steps: int | None = None,
+    count: int = 5000,
+    tuned_count: int = 500,
+    dev_count: int = 200,
+    systems: str = "main",
     modes: str = "inter,intra",
+    sizes: str = ",".join(f"{ways}-{shots}" for ways, shots in SIZES),
     gpu_id: int = -1,
+    workers: int = 1,
 ) -> None:
-    """Train into RUNS on DATA/{inter,intra}, and score."""
-    if unknown := sorted(set(systems.split(",")) - set(ALL)):
-        raise typer.BadParameter(f"Unknown systems {unknown}. Choose from {list(ALL)}.")
-    if gpu_id >= 0:
-        spacy.require_gpu(gpu_id)
-    stages, kept = Stages(data, runs, configs, encoder, steps, gpu_id), Results(results)
-
-    def counts(name: str, mode: str, ways: int, shots: int) -> tuple[str, Counts]:
-        episodes = tuned_count if ALL[name].tuned else count
-        return _counts(stages, ALL[name], mode, ways, shots, episodes)
-
-    for ways, shots, mode, name in product((5, 10), (1, 5), modes.split(","), systems.split(",")):
-        if _is_run(name, mode, ways, shots):
-            run, rows = counts(name, mode, ways, shots)
-            scores = summarise(rows)
-            if against := ALL[name].against:
-                other_run, others = counts(against, mode, ways, shots)
-                run = fingerprint(run, other_run)
-                scores |= {"against": against, **paired_difference(rows, others)}
-            key = {"system": name, "data": mode, "ways": ways, "shots": shots, "encoder": encoder}
-            print(kept.row(key | {"run": run}, scores.copy), flush=True)
-    for mode, stage in product(modes.split(","), STAGES):
-        if (folder := stages.folder(mode, stage)).exists():
-            key = {"curve": stage, "data": mode, "encoder": encoder, "run": folder.name}
-            kept.row(key, partial(_curve, folder))
-
-
-def _curve(folder: Path) -> Row:
-    """The mean loss a step since the last evaluation, and the dev score."""
-    rows = read_log(folder)[1:]
-    return {
-        "steps": [row["step"] for row in rows],
-        "loss": [sum(row["losses"].values()) / rows[0]["step"] for row in rows],
-        "dev": [100 * row["score"] for row in rows],
+    """Train into RUNS on DATA/{inter,intra}, and score. Several commands can share RUNS."""
+    names = [name for word in systems.split(",") for name in GROUPS.get(word, [word])]
+    if unknown := sorted(set(names) - set(ALL)):
+        raise typer.BadParameter(f"Unknown systems {unknown}. Choose from {[*GROUPS, *ALL]}.")
+    known_sizes = {f"{ways}-{shots}": (ways, shots) for ways, shots in SIZES}
+    if unknown := sorted(set(sizes.split(",")) - set(known_sizes)):
+        raise typer.BadParameter(f"Unknown sizes {unknown}. Choose from {list(known_sizes)}.")
+    device = "cpu" if gpu_id < 0 else f"cuda:{gpu_id}"
+    stages = {
+        mode: Stages(Mode(data, mode), runs, configs, encoder, steps, device, dev_count)
+        for mode in modes.split(",")
     }
+    cells = product(map(known_sizes.__getitem__, sizes.split(",")), stages, names)
+    rows = [(size, mode, name) for size, mode, name in cells if _is_run(name, mode, size)]
+    needed = {(x, mode) for _, mode, name in rows for y in ALL[name].setups for x in y.stages}
+    needed |= {("teacher", mode) for x, mode in needed if STAGES[x].config == "student"}
+    jobs: list[Job] = [
+        *(partial(_curve, stages[y], x) for x, y in product(STAGES, stages) if (x, y) in needed),
+        *(partial(_score, Scoring(stages[y], count, tuned_count), z, x) for x, y, z in rows),
+    ]
+    for key, figures in _done(jobs, workers):
+        print(Results(results).row(key, figures.copy), flush=True)
 
 
 @app.command()

@@ -3,92 +3,116 @@ import json
 import random
 import shutil
 from collections import Counter
-from contextlib import nullcontext
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 from conftest import ROOT, build
 
 from benchmarks import papers
-from benchmarks.remembering import sentences_remembered
-from benchmarks.stages import LOG, Stages
-from benchmarks.thresholds import THRESHOLDS, best_threshold
+from benchmarks.few_nerd import scoring, training
+from benchmarks.few_nerd.episodes import Mode
+from benchmarks.few_nerd.guesses import GUESS, Cutoffs, best_cutoffs, count, guess
+from benchmarks.few_nerd.remembering import remember_sentences
+from benchmarks.few_nerd.stages import STAGES, Stages
+from benchmarks.few_nerd.systems import ALL
+from spacy_fewshot import checkpoint
 from spacy_fewshot.data.sampling import EpisodeSampler
+from spacy_fewshot.data.types import Episode, Mention, Sentence
+from spacy_fewshot.methods.choice import method_for
 from spacy_fewshot.networks.encoder import Encoder
 from spacy_fewshot.papers.protocols import count_episodes, summarise
+from spacy_fewshot.papers.systems import assemble
 from spacy_fewshot.workbench.conversion import labelled_sentences
+
+CONFIGS = ROOT / "configs"
 
 
 @pytest.fixture
-def stages(tmp_path, monkeypatch):
-    """Training only leaves a log, whose dev score is highest at an unknown share of 0.25."""
-
-    def train(command, check):
-        options = dict(option[2:].split("=", 1) for option in command[5:])
-        share = next((v for k, v in options.items() if k.endswith("unknown_share")), None)
-        row = {"step": 1, "losses": {}, "score": 0.9 if share == "0.25" else 0.5}
-        Path(options["output"]).mkdir()
-        (Path(options["output"]) / LOG).write_text(json.dumps(row))
-
-    monkeypatch.setattr("benchmarks.stages.subprocess.run", train)
-    monkeypatch.setattr("benchmarks.stages.sample_episodes", lambda _, to, *__: to.mkdir())
-    (tmp_path / "inter").mkdir()
-    (tmp_path / "labels.json").write_text("{}")
-    for name in ("train", "dev", "episodes_5_1"):
-        (tmp_path / f"inter/{name}.jsonl.gz").write_bytes(gzip.compress(b""))
-    shutil.copytree(ROOT / "configs", tmp_path / "configs")
-    return Stages(tmp_path, tmp_path / "runs", tmp_path / "configs", "an encoder", 10)
-
-
-def test_a_stage_is_reused_only_by_the_same_run(stages):
-    first = stages.trained("inter", "student")
-    assert replace(stages, configs=ROOT / "configs", gpu_id=0).trained("inter", "student") == first
-    changes = [{"encoder": "another"}, {"steps": 11}, {"configs": ROOT / "configs/bert-base"}]
-    others = [replace(stages, **change).trained("inter", "student") for change in changes]
-    teacher = stages.configs / "teacher.cfg"
-    teacher.write_text(teacher.read_text().replace("dropout = 0.0", "dropout = 0.1"))
-    models = {first, *others, stages.trained("inter", "student")}
-    assert len(models) == 5 and all(model.with_name(LOG).exists() for model in models)
-
-
-def test_an_ablation_is_chosen_on_dev_paired_and_not_reused_by_another_run(stages, monkeypatch):
-    scored = []
-
-    def count_episodes(recognizer, _):
-        scored.append(recognizer.parent.name.split("-")[0])
-        return [Counter(hits=3 if "unknown" in scored[-1] else 2, found=4, gold=4)] * 2
-
-    monkeypatch.setattr(papers, "assemble", lambda recognizer, *_, **__: recognizer)
-    monkeypatch.setattr(papers, "count_episodes", count_episodes)
-    monkeypatch.setattr(papers, "sentences_remembered", nullcontext)
-    results = stages.data / "results.jsonl"
-    options = dict(configs=stages.configs, systems="partly_unknown", modes="inter")
-    for steps in (10, 10, 20):
-        papers.few_nerd(stages.data, stages.runs, results, steps=steps, **options)
-    assert scored == ["unknown_25", "teacher"] * 2
-    rows = papers.Results(results).rows(system="partly_unknown")
-    assert [(row["against"], row["difference"]) for row in rows] == [("no_soft", 25)] * 2
-
-
-@pytest.mark.slow
-def test_the_default_method_trains_and_takes_its_threshold_from_dev(
-    tiny_encoder, tmp_path, monkeypatch
-):
+def stages(tmp_path, tiny_encoder):
     (tmp_path / "inter").mkdir()
     (tmp_path / "labels.json").write_text("{}")
     rows = ({"words": ["a", f"w{i}"], "ents": [[1, 2, f"type {i % 10}"]]} for i in range(200))
-    sentences = gzip.compress("\n".join(map(json.dumps, rows)).encode())
-    for name in ("train", "dev", "test"):
-        (tmp_path / f"inter/{name}.jsonl.gz").write_bytes(sentences)
     episode = {"support": [0, 1], "query": [10, 11], "types": ["type 0", "type 1"]}
-    source = tmp_path / "inter/episodes_5_1.jsonl.gz"
-    source.write_bytes(gzip.compress(json.dumps(episode).encode()))
-    stages = Stages(tmp_path, tmp_path / "runs", ROOT / "configs", tiny_encoder, 2, dev_episodes=2)
-    monkeypatch.setattr("benchmarks.thresholds.THRESHOLDS", (0.999, 0.01))
-    _, [counts] = papers._counts(stages, papers.SYSTEMS["span_softmax"], "inter", 5, 1, 1)
-    assert counts["gold"] == 2 and counts["found"] > 0
+    files = dict.fromkeys(("train", "dev", "test"), [*rows]) | {"episodes_5_1": [episode] * 3}
+    for name, lines in files.items():
+        text = "\n".join(map(json.dumps, lines))
+        (tmp_path / f"inter/{name}.jsonl.gz").write_bytes(gzip.compress(text.encode()))
+    shutil.copytree(CONFIGS, tmp_path / "configs")
+    mode = Mode(tmp_path, "inter")
+    return Stages(mode, tmp_path / "runs", tmp_path / "configs", tiny_encoder, 2, dev_episodes=2)
+
+
+@pytest.mark.parametrize("configs", [CONFIGS, CONFIGS / "bert-base"])
+def test_every_stage_differs_from_the_others_and_serves_a_system(stages, configs):
+    recipes = [replace(stages, configs=configs).recipe(name) for name in STAGES]
+    assert all(recipes.count(recipe) == 1 for recipe in recipes)
+    assert {x for system in ALL.values() for y in system.setups for x in y.stages} == set(STAGES)
+
+
+def test_a_stage_is_reused_only_by_the_same_run(stages):
+    first = stages.folder("student")
+    assert replace(stages, configs=CONFIGS, device="cuda:0").folder("student") == first
+    changes = [{"encoder": "another"}, {"steps": 11}, {"configs": CONFIGS / "bert-base"}]
+    others = [replace(stages, **change).folder("student") for change in changes]
+    teacher = stages.configs / "teacher.cfg"
+    teacher.write_text(teacher.read_text().replace("hard = 1.0", "hard = 2.0"))
+    assert len({first, *others, stages.folder("student")}) == 5
+
+
+def test_training_that_is_cut_off_resumes_and_keeps_the_best_on_dev(stages, monkeypatch):
+    stages, steps, scores = replace(stages, steps=3), [], iter([1, 3, 2] * 2)
+
+    def dev_score(network, *_):
+        steps.append(checkpoint.to_files(network)[checkpoint.WEIGHTS])
+        return next(scores)
+
+    def save_then_stop(*args, save=training.save_progress):
+        save(*args)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(training, "_dev_score", dev_score)
+    monkeypatch.setattr(training, "SAVE_SECONDS", -1)
+    whole, cut = stages.trained("teacher"), replace(stages, runs=stages.runs / "cut")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(training, "save_progress", save_then_stop)
+        cut.trained("teacher")
+    resumed = cut.trained("teacher")
+    assert steps[:3] == steps[3:] and len(set(steps)) == 3
+    assert training.read_log(resumed) == training.read_log(whole)
+    assert (resumed / training.BEST / checkpoint.WEIGHTS).read_bytes() == steps[1]
+
+
+def test_a_variant_is_chosen_on_dev_paired_and_not_scored_twice(stages, monkeypatch):
+    """Only the recognizer with an unknown share of 0.25 finds anything, and one of two in test."""
+    calls = []
+
+    def guessed(methods, episode, steps):
+        calls.append(methods[0])
+        label = list(episode.names).index(episode.query[0].mentions[0].label)
+        return np.array([(1, 2, label, 1, 1, 0)] * (methods[0] == "unknown_25"), GUESS)
+
+    monkeypatch.setattr(Stages, "trained", lambda _, name: name)
+    monkeypatch.setattr(scoring, "guess", guessed)
+    for name in ("load", "method_of", "remember_sentences"):
+        monkeypatch.setattr(scoring, name, lambda first, *_: first)
+    rows = [scoring.Scoring(stages, 3, 3).row("partly_unknown", (5, 1)) for _ in range(2)]
+    assert rows[0] == rows[1] and rows[0]["stages"] == ("unknown_25", "classifier")
+    assert rows[0]["difference"] == pytest.approx(200 / 3)
+    assert Counter(calls) == {"unknown_10": 2, "unknown_25": 5, "unknown_50": 2, "teacher": 5}
+
+
+@pytest.mark.slow
+def test_the_command_trains_and_scores_in_several_processes(stages):
+    results, systems = stages.runs / "results.jsonl", "untuned_no_soft,proml,span_softmax"
+    options = dict(systems=systems, modes="inter", sizes="5-1", steps=1, tuned_count=1)
+    options |= dict(configs=CONFIGS, encoder=stages.encoder, dev_count=2)
+    for workers in (2, 1):
+        papers.few_nerd(stages.mode.data, stages.runs, results, workers=workers, **options)
+    rows = [row for row in papers.Results(results).rows() if "system" in row]
+    assert sorted((row["system"], row["episodes"]) for row in rows) == [
+        (name, 3) for name in sorted(systems.split(","))
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -97,25 +121,49 @@ def episodes():
     return [sampler.episode(random.Random(seed)) for seed in range(4)]
 
 
-def test_remembered_sentences_are_read_once_and_change_no_count(episodes, monkeypatch):
-    nlp, encode, read = build(examples=None), Encoder.encode, []
-    expected = count_episodes(nlp, episodes)
-    assert sum(row["hits"] for row in expected)
+def assert_counted_alike(nlp, methods, episodes, cutoffs, steps=0):
+    for episode, expected in zip(episodes, count_episodes(nlp, episodes), strict=True):
+        counts = count(guess(methods, episode, steps), episode, cutoffs)
+        assert {key: counts[key] for key in expected} == expected and counts["hits"]
+
+
+@pytest.mark.parametrize("factory", ["prompt_protonet", "proml_tagger"])
+def test_guesses_count_as_the_component_does(factory, episodes):
+    nlp = build(factory, examples=None, threshold=0.4)
+    assert_counted_alike(nlp, [nlp.get_pipe(factory).method], episodes, Cutoffs(0.4))
+
+
+def test_guesses_count_as_the_three_stages_do(episodes, tmp_path):
+    network = checkpoint.load(checkpoint.SHIPPED).trainable_copy()
+    del network.joint
+    network.settings = replace(network.settings, joint=False, radius=1000.0, span_threshold=0.3)
+    checkpoint.save(network, tmp_path)
+    methods = [method_for(head, network) for head in ("recognizer", "protonet")]
+    radius = float(np.percentile(guess(methods, episodes[0], 2)["distance"], 90))
+    nlp = assemble(tmp_path, tmp_path, tune_steps=2, settings={"radius": radius})
+    assert_counted_alike(nlp, methods, episodes[:2], Cutoffs(0.3, radius), steps=2)
+
+
+def test_remembered_sentences_are_read_once_and_change_no_guess(episodes, monkeypatch):
+    network, encode, read = checkpoint.load(checkpoint.SHIPPED), Encoder.encode, []
+
+    def guesses():
+        return np.concatenate([guess([method_for("protonet", network)], x) for x in episodes])
+
+    expected = guesses()
     monkeypatch.setattr(Encoder, "encode", lambda *x: read.append(x) or encode(*x))
-    with sentences_remembered(nlp):
-        assert count_episodes(nlp, episodes) == expected
-        read.clear()
-        assert count_episodes(nlp, episodes) == expected and not read
-    assert count_episodes(nlp, episodes) == expected and read
+    remember_sentences(network)
+    assert len(expected) and guesses().tolist() == expected.tolist() and read
+    read.clear()
+    assert guesses().tolist() == expected.tolist() and not read
 
 
-def test_one_pass_finds_the_threshold_that_trying_each_would(episodes):
-    nlp, scores = build(examples=None), {}
-    with sentences_remembered(nlp):
-        for threshold in THRESHOLDS:
-            with nlp.get_pipe("prompt_protonet").using_threshold(threshold):
-                scores[threshold] = summarise(count_episodes(nlp, episodes))["f1"]
-        assert scores[best_threshold(nlp, episodes)] == max(scores.values()) > min(scores.values())
+def test_cutoffs_drop_weak_guesses_and_far_ones():
+    query = Sentence(tuple("abcd"), (Mention(0, 1, "X"), Mention(1, 2, "X")))
+    episode = Episode([], [query], {"X": "x"})
+    rows = [(0, 1, 0, 1, 0.9, 1), (1, 2, 0, 1, 0.5, 2), (2, 3, 0, 1, 0.3, 1), (3, 4, 0, 1, 0.9, 9)]
+    score, (threshold, radius) = best_cutoffs([np.array(rows, GUESS)], [episode])
+    assert score == 100 and 0.3 < threshold <= 0.5 and 2 <= radius < 9
 
 
 def test_pairing_shows_a_difference_that_separate_intervals_hide():
@@ -123,7 +171,7 @@ def test_pairing_shows_a_difference_that_separate_intervals_hide():
     hits, gains = rng.integers(0, 10, 100), rng.random(100) < 0.1
     ours, theirs = ([Counter(hits=x, found=10, gold=10) for x in y] for y in (hits + gains, hits))
     assert summarise(ours)["f1_interval"][0] < summarise(theirs)["f1"]
-    paired = papers.paired_difference(ours, theirs + theirs)
+    paired = scoring.paired_difference(ours, theirs + theirs)
     assert paired["paired_episodes"] == 100
     assert paired["difference"] == pytest.approx(10 * gains.mean())
     margin = 1.96 * 10 * gains.std() / 100**0.5

@@ -247,13 +247,13 @@ def test_pretraining_resumes_to_the_same_weights(mixture, tmp_path, tiny_encoder
         driver.pretrain(start, mixture, [Run(3, dropout=0.1), Run(1, seed=1)], tmp_path / name)
         return (tmp_path / name / "checkpoint/network.safetensors").read_bytes()
 
-    def save_then_stop(*args, save=driver._save):
+    def save_then_stop(*args, save=driver.save_progress):
         save(*args)
         raise KeyboardInterrupt
 
     whole = train("whole")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(driver, "_save", save_then_stop)
+        patch.setattr(driver, "save_progress", save_then_stop)
         train("cut")
     assert train("cut") == whole
 

@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from ..errors import FewshotError
 from .labels import plain_words
@@ -37,10 +37,11 @@ class EpisodeSampler:
             labels = frozenset(rng.sample(self.labels, self.ways))
             groups = (group for held, group in self._by_labels.items() if held and held <= labels)
             pool = [sentence for group in groups for sentence in group]
-            rng.shuffle(pool)
-            support = draw(pool, labels, self.shots)
+            support = draw(_shuffled(pool, rng), labels, self.shots)
             taken = set(map(id, support))
-            query = draw([s for s in pool if id(s) not in taken], labels, self.shots)
+            query = draw(
+                (s for s in _shuffled(pool, rng) if id(s) not in taken), labels, self.shots
+            )
             if support and query:
                 names = {x: self.names.get(x) or plain_words(x) for x in sorted(labels)}
                 return Episode(support, query, names)
@@ -50,7 +51,15 @@ class EpisodeSampler:
         )
 
 
-def draw(pool: Sequence[Sentence], labels: Collection[str], shots: int) -> list[Sentence]:
+def _shuffled(pool: list[Sentence], rng: random.Random) -> Iterator[Sentence]:
+    """Shuffles in place, and only as far as it is read."""
+    for i in range(len(pool)):
+        j = rng.randrange(i, len(pool))
+        pool[i], pool[j] = pool[j], pool[i]
+        yield pool[i]
+
+
+def draw(pool: Iterable[Sentence], labels: Collection[str], shots: int) -> list[Sentence]:
     """Sentences, in the pool's order, that give each label K to 2K mentions; or none."""
     counts: Counter[str] = Counter()
     chosen = []

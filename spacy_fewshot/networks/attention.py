@@ -13,6 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from .layers import placed
+
 # Queries, keys and values [pieces, 3, heads, size] and a dropout rate, to [pieces, heads * size].
 Attend = Callable[[Tensor, float], Tensor]
 
@@ -21,7 +23,7 @@ def over(lengths: np.ndarray, device: torch.device) -> Attend:
     """Attention that stays within each of the sequences of these lengths."""
     is_ampere = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
     if is_ampere and torch.__version__ >= "2.11":
-        bounds = torch.as_tensor(np.append(0, lengths.cumsum()), dtype=torch.int32, device=device)
+        bounds = placed(np.append(0, lengths.cumsum()), device, torch.int32)
         return partial(_flash, bounds, int(lengths.max()))
     return partial(_by_runs, [(n, len(list(run))) for n, run in groupby(lengths.tolist())])
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from . import attention
 from .inputs import ranges
-from .layers import ROW_MULTIPLE
+from .layers import ROW_MULTIPLE, placed
 
 MODEL_TYPES = ("bert", "roberta", "xlm-roberta")
 Config = Mapping[str, Any]
@@ -47,8 +47,8 @@ class Embeddings(nn.Module):
 
     def forward(self, embedded: Tensor, lengths: np.ndarray) -> Tensor:
         positions = ranges(np.full_like(lengths, self.first_position), lengths)
-        placed = self.position_embeddings(torch.as_tensor(positions, device=embedded.device))
-        summed = embedded + self.token_type_embeddings.weight[0] + placed
+        by_position = self.position_embeddings(placed(positions, embedded.device))
+        summed = embedded + self.token_type_embeddings.weight[0] + by_position
         return self.dropout(self.LayerNorm(summed))
 
 

@@ -16,7 +16,7 @@ from . import hugging_face
 from .bert import Bert, is_bert
 from .compact import rows_of
 from .inputs import GAP_FEATURES, EncoderInput, InputBuilder, Prompt
-from .layers import mixed_precision
+from .layers import mixed_precision, placed
 from .pieces import SHAPES, Pieces
 from .settings import Settings
 
@@ -109,7 +109,7 @@ class Encoder(nn.Module):
         return nn.functional.embedding_bag(bags, torch.cat(vectors), offsets)
 
     def _tensor(self, array: np.ndarray) -> Tensor:
-        return torch.as_tensor(array, dtype=torch.long, device=self.device)
+        return placed(array, self.device, torch.long)
 
     def _run(self, pieces: Tensor, lengths: np.ndarray, layers: int) -> Tensor:
         ids, shapes, gaps = pieces

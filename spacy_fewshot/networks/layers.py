@@ -1,6 +1,7 @@
 """Small layers that the heads share."""
 
 from functools import cache
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -15,6 +16,11 @@ def _cpu_has_bfloat16() -> bool:
     found: dict = getattr(torch.cpu, "get_capabilities", dict)()
     in_use = torch.backends.cpu.get_cpu_capability() == "AVX512"
     return in_use and bool(found.get("avx512_bf16") or found.get("amx_bf16"))
+
+
+def placed(values: Any, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:
+    """An array or list as a tensor on the device, without waiting for a GPU's queue to empty."""
+    return torch.as_tensor(values, dtype=dtype).to(device, non_blocking=True)
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:

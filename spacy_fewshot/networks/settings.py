@@ -34,11 +34,12 @@ class Settings:
     by_sentence: bool = True
     # The encoder knows only the Latin alphabet, so other scripts get a warning.
     latin_only: bool = False
-    # Span recognizer: the longest span unless an example is longer, the size of q and k, and
-    # the least score.
+    # Span recognizer: the longest span unless an example is longer, the size of q and k,
+    # the least score, and the rate at which it is tuned on a support set.
     max_width: int = 12
     boundary_size: int = 64
     span_threshold: float = 0.5
+    span_tune_rate: float = 1e-4
     # Prompt-ProtoNet: label names are read "alone", after each "sentence", or not at all ("none").
     name_prompt: str = "alone"
     # Find and type spans in one softmax. Otherwise: the nearest prototype within `radius`.

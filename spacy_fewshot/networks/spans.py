@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from ..data.records import MAX_MENTION_WORDS
 from ..data.types import Sentence
+from .layers import placed
 
 # The logarithm of zero, kept finite so that gradients stay numbers.
 NEVER = -1e4
@@ -35,7 +36,7 @@ class SpanGrid:
     @cached_property
     def valid(self) -> Tensor:
         """[width, words]: the span stays inside its sentence."""
-        return torch.as_tensor(np.arange(self.width)[:, None] < self._left, device=self.device)
+        return placed(np.arange(self.width)[:, None] < self._left, self.device)
 
     def ends(self, values: Tensor) -> Tensor:
         """[words, n] to a view [width, words, n] of the value at each span's last word."""
@@ -46,7 +47,7 @@ class SpanGrid:
 
     def neighbours(self, before: Tensor, after: Tensor) -> tuple[Tensor, Tensor]:
         """[words, n] each: the previous word's `before` and the next one's `after`, or zeros."""
-        goes_on = torch.as_tensor(self._left > 1, device=self.device)[:, None]
+        goes_on = placed(self._left > 1, self.device)[:, None]
         return (before * goes_on).roll(1, 0), after.roll(-1, 0) * goes_on
 
     def means(self, values: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from ..data.types import Sentence
+from .layers import placed
 from .spans import NEVER, SpanGrid
 
 
@@ -50,7 +51,7 @@ class Targets(NamedTuple):
     def mentions(self, grid: SpanGrid) -> tuple[Tensor, Tensor, Tensor]:
         """The cells (w, i) of the mentions that fit the grid, and their labels."""
         fitting = self.cells[self.cells[:, 0] < grid.width]
-        w, i, label = torch.as_tensor(fitting, device=grid.device).T
+        w, i, label = placed(fitting, grid.device).T
         return w, i, label
 
     def coverage(self, grid: SpanGrid) -> Tensor:
@@ -58,8 +59,8 @@ class Targets(NamedTuple):
 
         It is 1 on top of a marked mention, where any other span has the wrong extent.
         """
-        touches = grid.means(torch.as_tensor(self.flags, device=grid.device)) > 0
-        unmarked = torch.as_tensor(self.chance, device=grid.device) * ~touches[..., 1:]
+        touches = grid.means(placed(self.flags, grid.device)) > 0
+        unmarked = placed(self.chance, grid.device) * ~touches[..., 1:]
         return torch.maximum(unmarked, touches[..., :1])
 
     def evidence(self, grid: SpanGrid) -> Tensor:

@@ -31,6 +31,12 @@ def count_errors(found: Collection[Mention], gold: Collection[Mention]) -> Count
     return Counter(found=len(found), gold=len(gold), hits=hits, **wrong)
 
 
+def count_spans(found: Collection[Mention], gold: Collection[Mention]) -> dict[str, int]:
+    """Extents alone, whatever their type."""
+    extents = {mention[:2] for mention in gold}
+    return {"spans_found": len(found), "spans_hits": sum(x[:2] in extents for x in found)}
+
+
 def _mentions(spans: Iterable[Span]) -> list[Mention]:
     return [Mention(span.start, span.end, span.label_) for span in spans]
 
@@ -43,8 +49,7 @@ def count_episode(nlp: Language, episode: Episode) -> Counter[str]:
     doc, gold = running.run(pipes, reference), _mentions(reference.ents)
     counts = count_errors(_mentions(doc.ents), gold)
     if pipes[0].head == "recognizer":
-        spans = count_errors(_mentions(doc.spans[pipes[0].spans_key]), gold)
-        counts.update(spans_found=spans["found"], spans_hits=spans["hits"] + spans["wrong_type"])
+        counts.update(count_spans(_mentions(doc.spans[pipes[0].spans_key]), gold))
     return counts
 
 

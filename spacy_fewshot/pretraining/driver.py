@@ -22,19 +22,17 @@ from ..methods.span_softmax.batch import EpisodeBatch
 from ..methods.span_softmax.loss import BatchPass
 from ..networks.optimizer import Optimizer, schedule
 from ..networks.settings import LossWeights
-from ..networks.tensors import pack_tensors, unpack_tensors
-from ..outputs import write_files
 from .export import export
 from .lessons import Lesson, lesson_losses
 from .mixture import Mixture
 from .multilingual import translations
 from .recipe import Run
+from .resuming import resume, save_progress
 from .steps import Steps
 
 SPAN_LOSSES = LossWeights(hard=0.1, general=0.05, specific=0.05, bridge=0.01, names=0.7, fitted=1.0)
 PROML_LOSS = LossWeights(contrastive=1.0)
 SAVE_SECONDS = 120
-PROGRESS = "progress.safetensors"
 
 
 def _unchanged(batch: Any) -> Any:
@@ -55,30 +53,6 @@ def _losses(
     return episode_losses(network, batch, PROML_LOSS)
 
 
-def _save(network: Network, optimizer: Optimizer, step: int, output: Path) -> None:
-    tensors = {
-        f"network/{name}": value
-        for name, value in network.named_parameters()
-        if value.requires_grad
-    }
-    for index, state in optimizer.adam.state_dict()["state"].items():
-        tensors |= {f"{index}/{name}": value for name, value in state.items()}
-    progress = pack_tensors({**tensors, "run/step": torch.tensor(step)})
-    write_files(output, {PROGRESS: progress})
-
-
-def _resume(network: Network, optimizer: Optimizer, output: Path) -> int:
-    groups: dict[str, dict[str, torch.Tensor]] = {}
-    for key, value in unpack_tensors((output / PROGRESS).read_bytes()).items():
-        group, name = key.split("/")
-        groups.setdefault(group, {})[name] = value
-    network.load_state_dict(groups.pop("network"), strict=False)
-    step = int(groups.pop("run")["step"])
-    state = {int(index): values for index, values in groups.items()}
-    optimizer.adam.load_state_dict({**optimizer.adam.state_dict(), "state": state})
-    return step
-
-
 @dataclass(frozen=True)
 class Job:
     """One run from `start`. A teacher is a checkpoint of the same width, on any encoder."""
@@ -96,8 +70,7 @@ class Job:
             heads = {name: x for name, x in weights if not name.startswith("encoder.")}
             network.load_state_dict(heads, strict=False)
         optimizer = Optimizer(network.to(device), head_speed=self.run.head_speed)
-        done = _resume(network, optimizer, self.output) if (self.output / PROGRESS).exists() else 0
-        return network, optimizer, done
+        return network, optimizer, resume(network, optimizer, self.output)
 
     def train(self, device: str, workers: int) -> None:
         (network, optimizer, done), run = self.resumed(device), self.run
@@ -126,7 +99,7 @@ class Job:
                 print(f"step {step} ({time.monotonic() - began:.0f} s):", *means, flush=True)
                 recent.clear()
             if time.monotonic() - saved > SAVE_SECONDS or step == run.steps:
-                _save(network, optimizer, step, self.output)
+                save_progress(network, optimizer, step, self.output)
                 saved = time.monotonic()
 
 

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from ...data.types import Sentence
 from ...networks.encoder import Encoder
-from ...networks.layers import WordMap
+from ...networks.layers import WordMap, placed
 from ...networks.prompts import apply_prompt
 from ...networks.spans import NEVER
 
@@ -63,7 +63,7 @@ def io_tags(sentences: Sequence[Sentence], labels: Sequence[str], device: torch.
         for m in sorted(sentence.mentions, key=lambda m: m.end - m.start):
             row[m.start : m.end] = [index[m.label]] * (m.end - m.start)
         tags += row
-    return torch.tensor(tags, dtype=torch.long, device=device)
+    return placed(tags, device, torch.long)
 
 
 class ProMLHead(nn.Module):

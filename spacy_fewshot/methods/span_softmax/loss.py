@@ -1,9 +1,9 @@
 """The losses of a joint network, for all episodes of a batch in one pass."""
 
 import numpy as np
-import torch
 from torch import Tensor
 
+from ...networks.layers import placed
 from ...networks.settings import LossWeights
 from ...networks.spans import NEVER, SpanGrid, span_losses
 from ..network import Network
@@ -48,7 +48,7 @@ class BatchPass:
         self.bridged = network.protonet.bridge(self.general)
 
     def _tensor(self, array: np.ndarray) -> Tensor:
-        return torch.as_tensor(array, device=self.network.device)
+        return placed(array, self.network.device)
 
     def _by_episode(self, prototypes: Tensor, rows: np.ndarray) -> Tensor:
         """[episodes, labels, span size]. A place without a label never wins a span."""

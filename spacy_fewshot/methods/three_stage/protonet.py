@@ -16,16 +16,22 @@ from torch import Tensor
 
 from ...data.types import Episode, Sentence
 from ...errors import FewshotError
+from ...networks.layers import placed
 from ...networks.settings import LossWeights
 from ...networks.targets import Targets
 from ..base import Candidates, Losses, Method, Prediction, State, Task
 from ..network import Network, for_inference
-from .protonet_head import Mentions
+from .protonet_head import Mentions, prompted
 
 
 @dataclass(frozen=True, eq=False)
 class ProtoNetState(State):
     prototypes: Tensor  # [labels, size]
+
+    def distances(self, sentences: Sequence[Sentence], candidates: Candidates) -> Tensor:
+        """[candidates, labels]"""
+        edges = span_edges(self.network, sentences, candidates)
+        return self.network.protonet.distances(edges, self.prototypes)
 
 
 def _mentions(
@@ -43,16 +49,14 @@ def span_edges(network: Network, sentences: Sequence[Sentence], candidates: Cand
         for offset, spans in zip(offsets, candidates, strict=False)
         for start, end in spans
     ]
-    index = torch.tensor(edges, dtype=torch.long, device=network.device).view(-1, 2).T
+    index = placed(edges, network.device, torch.long).view(-1, 2).T
     return network.encoder(sentences)[index]
 
 
 def _scores(state: ProtoNetState, sentences: Sequence[Sentence], candidates: Candidates) -> Tensor:
     """[candidates, labels]: a softmax of distances, and zero for a span that is near no label."""
-    network = state.network
-    edges = span_edges(network, sentences, candidates)
-    distances = network.protonet.distances(edges, state.prototypes)
-    return (-distances).softmax(1) * (distances.amin(1, keepdim=True) <= network.settings.radius)
+    distances, radius = state.distances(sentences, candidates), state.network.settings.radius
+    return (-distances).softmax(1) * (distances.amin(1, keepdim=True) <= radius)
 
 
 class PromptProtoNet(Method[ProtoNetState]):
@@ -66,7 +70,8 @@ class PromptProtoNet(Method[ProtoNetState]):
     def fit(self, task: Task) -> ProtoNetState:
         network = for_inference(self.network, {})
         head, names = network.protonet, list(task.names.values())
-        words, general = head.read_support(network.encoder, task.support, names)
+        vectors = network.encoder(prompted(network.encoder, task.support, names))
+        words, general = head.read_support(network.encoder, task.support, names, vectors)
         support = _mentions(network, words, task.support, task.names)
         if general is None and len(support.labels.unique()) < len(names):
             raise FewshotError(
@@ -102,13 +107,20 @@ class PromptProtoNet(Method[ProtoNetState]):
         return _scores(state, [sentence], [{(start, end): 1.0}])[0]
 
     def loss(self, episodes: Sequence[Episode], weights: LossWeights) -> Losses:
-        each = [self._episode_losses(episode) for episode in episodes]
+        encoder = self.network.encoder
+        texts = [prompted(encoder, x.support, list(x.names.values())) for x in episodes]
+        texts += [list(episode.query) for episode in episodes]
+        vectors = encoder([sentence for text in texts for sentence in text])
+        parts = vectors.split([sum(map(len, text)) for text in texts])
+        each = [*map(self._episode_losses, episodes, parts, parts[len(episodes) :])]
         return {name: torch.stack([losses[name] for losses in each]).mean() for name in each[0]}
 
-    def _episode_losses(self, episode: Episode) -> Losses:
+    def _episode_losses(self, episode: Episode, shown: Tensor, asked: Tensor) -> Losses:
         network, names = self.network, list(episode.names.values())
-        words, general = network.protonet.read_support(network.encoder, episode.support, names)
+        words, general = network.protonet.read_support(
+            network.encoder, episode.support, names, shown
+        )
         support = _mentions(network, words, episode.support, episode.names)
-        query = _mentions(network, network.encoder(episode.query), episode.query, episode.names)
+        query = _mentions(network, asked, episode.query, episode.names)
         one_episode = support.labels.new_zeros(len(names))
         return network.protonet.losses(support, query, general, one_episode)

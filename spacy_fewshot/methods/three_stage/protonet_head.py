@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from ...data.types import Sentence
 from ...networks.encoder import Encoder
-from ...networks.layers import ResidualMLP, group_means
+from ...networks.layers import ResidualMLP, group_means, placed
 from ...networks.pieces import SEPARATOR
 from ...networks.spans import NEVER
 
@@ -29,6 +29,13 @@ def name_prompt(names: Sequence[str]) -> tuple[tuple[str, ...], list[int]]:
         starts.append(len(words))
         words += [*name.split(), ","]
     return tuple(words[:-1]), starts
+
+
+def prompted(encoder: Encoder, support: Sequence[Sentence], names: Sequence[str]) -> list[Sentence]:
+    """The support as the encoder is to read it."""
+    if encoder.settings.name_prompt != "sentence":
+        return list(support)
+    return [Sentence(sentence.words + name_prompt(names)[0]) for sentence in support]
 
 
 def as_sentences(names: Sequence[str]) -> list[Sentence]:
@@ -68,21 +75,23 @@ class ProtoNetHead(nn.Module):
         if words is None:
             words = encoder(sentences)
         owners = [i for i, sentence in enumerate(sentences) for _ in sentence.words]
-        means, _ = group_means(words, torch.tensor(owners, device=encoder.device), len(names))
+        means, _ = group_means(words, placed(owners, encoder.device), len(names))
         return self.general(means)
 
     def read_support(
-        self, encoder: Encoder, support: Sequence[Sentence], names: Sequence[str]
+        self, encoder: Encoder, support: Sequence[Sentence], names: Sequence[str], vectors: Tensor
     ) -> tuple[Tensor, Tensor | None]:
-        """The support's word vectors and the general prototypes (equation 7), if there are any."""
+        """The support's word vectors and the general prototypes (equation 7), if there are any.
+
+        `vectors` is the encoder's output for the `prompted` support.
+        """
         if encoder.settings.name_prompt == "none":
-            return encoder(support), None
+            return vectors, None
         if encoder.settings.name_prompt == "alone" or not support:
-            return encoder(support), self.general_prototypes(encoder, names)
+            return vectors, self.general_prototypes(encoder, names)
         prompt, starts = name_prompt(names)
-        vectors = encoder([Sentence(sentence.words + prompt) for sentence in support])
         parts = vectors.split([n for sentence in support for n in (len(sentence), len(prompt))])
-        satellites = self.general(torch.stack(parts[1::2])[:, starts])
+        satellites = self.general(torch.stack(parts[1::2])[:, placed(starts, encoder.device)])
         return torch.cat(parts[::2]), satellites.mean(0)
 
     def prototypes(self, support: Mentions, general: Tensor | None, count: int) -> Tensor:

@@ -27,7 +27,6 @@ from .recognizer_head import hard_losses, soft_losses
 
 UNTYPED = "ENTITY"
 TUNE_STEPS = 20
-LEARN_RATE = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,8 +68,9 @@ class SpanRecognizer(Method[RecognizerState]):
                 episode = Episode(batch, [], {})
                 return SpanRecognizer(network).loss([episode], self.loss_weights)["hard"]
 
-            sentences = stream(support, random.Random(task.seed), augment=self.network.settings)
-            tuned = tune(self.network.trainable_copy(), sentences, loss, steps, LEARN_RATE)
+            settings, network = self.network.settings, self.network.trainable_copy()
+            sentences = stream(support, random.Random(task.seed), augment=settings)
+            tuned = tune(network, sentences, loss, steps, settings.span_tune_rate)
         width = widest(task.support, self.network.settings.max_width)
         return RecognizerState(self.network, task.names, tuned, width)
 

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...networks.layers import WordMap
+from ...networks.layers import WordMap, placed
 from ...networks.spans import NEVER, SpanGrid
 from ...networks.targets import Targets
 
@@ -31,7 +31,7 @@ def _pairwise_losses(scores: Tensor, log_yes: Tensor, log_no: Tensor, grid: Span
     """log(1 + Σ yes·e^-s) + log(1 + Σ no·e^s) for each sentence."""
     terms = torch.stack([log_yes - scores, log_no + scores], -1)
     by_word = terms.masked_fill(~grid.valid[..., None], NEVER).logsumexp(0)
-    owners = torch.as_tensor(np.arange(len(grid.lengths)).repeat(grid.lengths), device=grid.device)
+    owners = placed(np.arange(len(grid.lengths)).repeat(grid.lengths), grid.device)
     # Each sum is taken relative to its largest term, so that it cannot overflow.
     largest = by_word.new_zeros(len(grid.lengths), 2)
     largest.scatter_reduce_(0, owners[:, None].expand(-1, 2), by_word.detach(), "amax")

@@ -1,0 +1,1 @@
+"""Training and scoring on Few-NERD, under its own protocol."""

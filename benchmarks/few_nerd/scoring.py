@@ -1,0 +1,124 @@
+"""Choosing a system's set-up and cut-offs on dev, and scoring it on the official episodes."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from spacy_fewshot.data.types import Episode
+from spacy_fewshot.methods.base import Method
+from spacy_fewshot.outputs import output_file
+from spacy_fewshot.papers.protocols import summarise
+from spacy_fewshot.scores import f1
+
+from ..results import Row
+from .episodes import Size
+from .guesses import best_cutoffs, count, guess
+from .remembering import remember_sentences
+from .stages import Stages, checksum, fingerprint, made_once
+from .systems import ALL, TUNE_STEPS, Setup, System
+from .training import load, method_of
+
+RESAMPLES = 2000
+# Guesses are saved after this many episodes.
+CHUNK = 100
+# Choices are made on 5-way dev episodes. There are fewer where they are large, or tuned on.
+DEV_WAYS, FIVE_SHOT_SHARE, TUNED_SHARE = 5, 0.3, 0.5
+Counts = Sequence[Counter[str]]
+
+
+def paired_difference(ours: Counts, theirs: Counts) -> Row:
+    """The difference in pooled F1 on the episodes that both scored, with a 95% interval.
+
+    Each resample takes the same episodes for both, so the episodes' own difficulty cancels out.
+    """
+    pairs = list(zip(ours, theirs, strict=False))
+    counts = np.array([[[x["hits"], x["found"], x["gold"]] for x in pair] for pair in pairs])
+
+    def difference(sample: np.ndarray) -> float:
+        first, second = f1(*sample.sum(0).T)
+        return float(first - second)
+
+    rng = np.random.default_rng(0)
+    samples = [difference(rng.choice(counts, len(counts))) for _ in range(RESAMPLES)]
+    return {
+        "paired_episodes": len(counts),
+        "difference": difference(counts),
+        "difference_interval": np.percentile(samples, [2.5, 97.5]).tolist(),
+    }
+
+
+@dataclass(frozen=True)
+class Scoring:
+    stages: Stages
+    # Test episodes, for systems that tune nothing and for those that do.
+    count: int
+    tuned_count: int
+
+    def _guesses(
+        self, setup: Setup, shots: int, source: object, episodes: Sequence[Episode]
+    ) -> tuple[str, list[np.ndarray]]:
+        """A name for all that they depend on, and the guesses. `source` names the episodes."""
+        stages, steps = self.stages, TUNE_STEPS[shots] * setup.tuned
+        folders = [stages.folder(stage) for stage in setup.stages]
+        run = fingerprint([folder.name for folder in folders], setup.settings, steps, source)
+
+        @cache
+        def methods() -> list[Method]:
+            first, *others = map(stages.trained, setup.stages)
+            networks = [load(first, stages.device, **setup.settings)]
+            networks += [load(folder, stages.device) for folder in others]
+            for network in networks:
+                remember_sentences(network)
+            return [*map(method_of, networks)]
+
+        def save(path: Path, chunk: Sequence[Episode]) -> None:
+            guesses = [guess(methods(), episode, steps) for episode in chunk]
+            with output_file(path) as file:
+                ends = np.cumsum([*map(len, guesses)])
+                np.savez_compressed(file, guesses=np.concatenate(guesses), ends=ends)
+
+        found: list[np.ndarray] = []
+        for start, end in pairwise([*range(0, len(episodes), CHUNK), len(episodes)]):
+            path = folders[0].with_name(f"guesses-{run}") / f"{start}-{end}.npz"
+            with np.load(made_once(path, partial(save, path, episodes[start:end]))) as saved:
+                found += np.split(saved["guesses"], saved["ends"][:-1])
+        return run, found
+
+    def _choose(self, system: System, shots: int) -> Row:
+        """The best set-up and cut-offs on dev, with each set-up's F1 there."""
+        if system.cutoffs and len(system.setups) == 1:
+            return {"setup": system.setups[0], "cutoffs": system.cutoffs}
+        share = (FIVE_SHOT_SHARE if shots > 1 else 1) * (TUNED_SHARE if system.tuned else 1)
+        size, amount = (DEV_WAYS, shots), math.ceil(share * self.stages.dev_episodes)
+        episodes = self.stages.mode.sampled("dev", size, amount)
+        guesses = (self._guesses(x, shots, ["dev", size], episodes)[1] for x in system.setups)
+        scores, cutoffs = zip(*(best_cutoffs(x, episodes) for x in guesses), strict=True)
+        best = int(np.argmax(scores))
+        chosen = {"setup": system.setups[best], "cutoffs": system.cutoffs or cutoffs[best]}
+        return chosen | {"dev": scores}
+
+    def _counts(self, system: System, size: Size) -> tuple[Row, Counts]:
+        mode, choice = self.stages.mode, self._choose(system, size[1])
+        setup, cutoffs = choice.pop("setup"), choice.pop("cutoffs")
+        episodes = mode.test(size, self.tuned_count if system.tuned else self.count)
+        run, guesses = self._guesses(setup, size[1], checksum(mode.test_file(size)), episodes)
+        choice |= {"stages": setup.stages, **setup.settings, "threshold": cutoffs.threshold}
+        choice |= {"radius": cutoffs.radius} if cutoffs.radius < math.inf else {}
+        counts = [count(x, y, cutoffs) for x, y in zip(guesses, episodes, strict=True)]
+        return choice | {"run": fingerprint(run, cutoffs, len(counts))}, counts
+
+    def row(self, name: str, size: Size) -> Row:
+        system = ALL[name]
+        row, counts = self._counts(system, size)
+        row |= summarise(counts)
+        if system.against:
+            other, others = self._counts(ALL[system.against], size)
+            row["run"] = fingerprint(row["run"], other["run"])
+            row |= {"against": system.against, **paired_difference(counts, others)}
+        return row

@@ -1,0 +1,124 @@
+"""The stages that can be trained, and the folder that keeps all finished work."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from filelock import FileLock
+from spacy.util import load_config
+
+from .episodes import Mode, Size
+from .training import Recipe, train
+
+SMALLEST: tuple[Size, ...] = ((5, 1),)
+# The default method's fit has to meet support sets of every size.
+MIXED: tuple[Size, ...] = ((5, 1), (10, 1), (5, 1), (5, 5), (5, 1), (5, 2))
+# In hundredths, beside the configs' own values.
+SHARES, LAMBDAS, ALPHAS, RHOS = (10, 25, 50), (20, 40, 80), (5, 50, 100), (30, 50, 90)
+
+
+class Stage(NamedTuple):
+    """A config, and what is changed in it."""
+
+    config: str
+    settings: dict[str, Any] = {}
+    losses: dict[str, Any] = {}
+
+
+STAGES = {
+    **{name: Stage(name) for name in ("teacher", "classifier", "proml", "span_softmax", "student")},
+    **{f"unknown_{x}": Stage("teacher", losses={"unknown_share": x / 100}) for x in SHARES},
+    "no_prompt": Stage("classifier", {"name_prompt": "none"}),
+    "plain": Stage("proml", {"prompt": "plain", "rho": 1.0}),
+    "a": Stage("proml", {"rho": 1.0}),
+    "b": Stage("proml", {"prompt": "plain", "rho": 0.0}),
+    "plain_b": Stage("proml", {"prompt": "plain"}),
+    "doubled": Stage("student", losses={"teacher_scale": 2.0}),
+    **{f"lambda_{x}": Stage("student", losses={"soft": x / 100}) for x in LAMBDAS},
+    **{f"alpha_{x}": Stage("classifier", losses={"bridge": x / 100}) for x in ALPHAS},
+    **{f"rho_{x}": Stage("proml", {"rho": x / 100}) for x in RHOS},
+}
+
+
+def fingerprint(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:10]
+
+
+@cache
+def checksum(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def made_once(path: Path, make: Callable[[], object]) -> Path:
+    """Make `path` unless it exists. If another process is making it, wait for that one."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_suffix(".lock")):
+        if not path.exists():
+            make()
+    return path
+
+
+@dataclass(frozen=True)
+class Stages:
+    """A folder in `runs` is named for all that went into it, so it serves only the same run again.
+
+    `encoder` and `steps` override the configs'.
+    """
+
+    mode: Mode
+    runs: Path
+    configs: Path
+    encoder: str | None = None
+    steps: int | None = None
+    device: str = "cpu"
+    dev_episodes: int = 200
+
+    def recipe(self, name: str) -> Recipe:
+        stage = STAGES[name]
+        config = load_config(self.configs / f"{stage.config}.cfg")
+        [component], training = config["components"].values(), config["training"]
+        model, adam = component["model"], training["optimizer"]
+        steps = self.steps or training["max_steps"]
+        return Recipe(
+            encoder=self.encoder or config["paths"]["encoder"],
+            settings=model["settings"] | stage.settings,
+            losses=model["losses"] | stage.losses,
+            adam={
+                "head_speed": model["head_speed"],
+                "betas": (adam["beta1"], adam["beta2"]),
+                "epsilon": adam["eps"],
+                "weight_decay": adam["L2"],
+                "clip": adam["grad_clip"],
+            },
+            rate=adam["learn_rate"]["initial_rate"] / model["head_speed"],
+            steps=steps,
+            warmup_steps=min(adam["learn_rate"]["warmup_steps"], steps // 10),
+            batch=training["batcher"]["size"],
+            dropout=training["dropout"],
+            seed=config["system"]["seed"],
+            sizes=MIXED if stage.config == "span_softmax" else SMALLEST,
+            dev_episodes=self.dev_episodes,
+        )
+
+    def folder(self, name: str) -> Path:
+        """Where the stage is, once it is trained."""
+        mode = self.mode
+        inputs = [*map(checksum, (mode.names, mode.file("train"), mode.file("dev")))]
+        if STAGES[name].config == "student":
+            inputs.append(self.folder("teacher").name)
+        return self.runs / mode.name / f"{name}-{fingerprint(asdict(self.recipe(name)), inputs)}"
+
+    def trained(self, name: str) -> Path:
+        folder = self.folder(name)
+
+        def make() -> None:
+            teacher = self.trained("teacher") if STAGES[name].config == "student" else None
+            partial = folder.with_suffix(".partial")
+            train(self.recipe(name), self.mode, partial, self.device, teacher)
+            partial.rename(folder)
+
+        return made_once(folder, make)

@@ -1,0 +1,70 @@
+"""The systems that can be scored: the papers', ours, their ablations and the sweeps."""
+
+from typing import Any, NamedTuple
+
+from .guesses import Cutoffs
+from .stages import ALPHAS, LAMBDAS, RHOS, SHARES
+
+# By the number of shots.
+TUNE_STEPS = {1: 8, 5: 16}
+
+
+class Setup(NamedTuple):
+    """Trained stages and how they are run. `settings` override the first stage's."""
+
+    stages: tuple[str, ...]
+    tuned: bool = False
+    settings: dict[str, Any] = {}
+
+
+class System(NamedTuple):
+    # The best on dev is taken.
+    setups: list[Setup]
+    # The system that this one is compared with.
+    against: str = ""
+    # Without any, they are chosen on dev.
+    cutoffs: Cutoffs | None = None
+
+    @property
+    def tuned(self) -> bool:
+        return self.setups[0].tuned
+
+
+def _one(*stages: str, tuned: bool = False, against: str = "") -> System:
+    return System([Setup(stages, tuned)], against)
+
+
+def _proml(stage: str, against: str = "") -> System:
+    return System([Setup((stage,), False, {"neighbours": k}) for k in (1, 3, 8)], against)
+
+
+SYSTEMS = {
+    "three_stage": _one("student", "classifier", tuned=True),
+    "proml": _proml("proml"),
+    "span_softmax": _one("span_softmax"),
+    "span_softmax_tuned": _one("span_softmax", tuned=True, against="span_softmax"),
+}
+ABLATIONS = {
+    "three_stage_published": SYSTEMS["three_stage"]._replace(
+        against="three_stage", cutoffs=Cutoffs(0.5)
+    ),
+    "no_soft": _one("teacher", "classifier", tuned=True, against="three_stage"),
+    "no_prompt": _one("student", "no_prompt", tuned=True, against="three_stage"),
+    "neither": _one("teacher", "no_prompt", tuned=True, against="three_stage"),
+    "untuned": _one("student", "classifier", against="three_stage"),
+    "untuned_no_soft": _one("teacher", "classifier", against="untuned"),
+    "doubled": _one("doubled", "classifier", against="untuned"),
+    "partly_unknown": System(
+        [Setup((f"unknown_{x}", "classifier")) for x in SHARES], "untuned_no_soft"
+    ),
+    "gold_spans": _one("classifier")._replace(cutoffs=Cutoffs()),
+    "gold_spans_no_prompt": _one("no_prompt", against="gold_spans")._replace(cutoffs=Cutoffs()),
+    "proml_published": System([Setup(("proml",), False, {"neighbours": 1})], "proml", Cutoffs()),
+    **{name: _proml(name, "proml") for name in ("plain", "a", "b", "plain_b")},
+}
+SWEEPS = {
+    **{f"lambda_{x}": _one(f"lambda_{x}", "classifier", against="untuned") for x in LAMBDAS},
+    **{f"alpha_{x}": System([Setup((f"alpha_{x}",))], "gold_spans", Cutoffs()) for x in ALPHAS},
+    **{f"rho_{x}": _proml(f"rho_{x}", "proml") for x in RHOS},
+}
+ALL = SYSTEMS | ABLATIONS | SWEEPS
