@@ -39,8 +39,8 @@ def _curve(stages: Stages, stage: str) -> tuple[Row, Row]:
     return {"curve": stage, **_key(stages, stage), "run": folder.name}, {"log": read_log(folder)}
 
 
-def _score(scoring: Scoring, name: str, size: Size) -> tuple[Row, Row]:
-    row = scoring.row(name, size)
+def _score(scoring: Scoring, name: str, size: Size, paired: bool) -> tuple[Row, Row]:
+    row = scoring.row(name, size, paired)
     key = {"system": name, "ways": size[0], "shots": size[1], "run": row.pop("run")}
     return key | _key(scoring.stages, row["stages"][0]), row
 
@@ -77,6 +77,7 @@ def few_nerd(
     count: int = 5000,
     tuned_count: int = 500,
     dev_count: int = 200,
+    tune_steps: int = 8,
     systems: str = "main",
     modes: str = "inter,intra",
     sizes: str = ",".join(f"{ways}-{shots}" for ways, shots in SIZES),
@@ -100,9 +101,13 @@ def few_nerd(
     needed = {(x, mode) for _, mode, name in rows for y in ALL[name].setups for x in y.stages}
     needed |= {("teacher", mode) for x, mode in needed if STAGES[x].config == "student"}
     jobs: list[Job] = [
-        *(partial(_curve, stages[y], x) for x, y in product(STAGES, stages) if (x, y) in needed),
-        *(partial(_score, Scoring(stages[y], count, tuned_count), z, x) for x, y, z in rows),
+        partial(_curve, stages[mode], stage)
+        for stage, mode in product(STAGES, stages)
+        if (stage, mode) in needed
     ]
+    for size, mode, name in rows:
+        scoring = Scoring(stages[mode], count, tuned_count, tune_steps)
+        jobs.append(partial(_score, scoring, name, size, paired=ALL[name].against in names))
     for key, figures in _done(jobs, workers):
         print(Results(results).row(key, figures.copy), flush=True)
 

@@ -21,7 +21,9 @@ class Results:
         """The row with this key, measured only if the file lacks it."""
         if done := self.rows(**key):
             return done[0]
-        row = json.loads(json.dumps(key | measure()), parse_float=lambda x: round(float(x), 3))
+        row = json.loads(
+            json.dumps(key | measure()), parse_float=lambda x: float(f"{float(x):.5g}")
+        )
         with self.path.open("a", encoding="utf-8") as file:
             file.write(json.dumps(row) + "\n")
         return row

@@ -96,7 +96,7 @@ def test_a_variant_is_chosen_on_dev_paired_and_not_scored_twice(stages, monkeypa
     monkeypatch.setattr(scoring, "guess", guessed)
     for name in ("load", "method_of", "remember_sentences"):
         monkeypatch.setattr(scoring, name, lambda first, *_: first)
-    rows = [scoring.Scoring(stages, 3, 3).row("partly_unknown", (5, 1)) for _ in range(2)]
+    rows = [scoring.Scoring(stages, 3, 3).row("partly_unknown", (5, 1), True) for _ in range(2)]
     assert rows[0] == rows[1] and rows[0]["stages"] == ("unknown_25", "classifier")
     assert rows[0]["difference"] == pytest.approx(200 / 3)
     assert Counter(calls) == {"unknown_10": 2, "unknown_25": 5, "unknown_50": 2, "teacher": 5}

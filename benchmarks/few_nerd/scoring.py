@@ -21,7 +21,7 @@ from .episodes import Size
 from .guesses import best_cutoffs, count, guess
 from .remembering import remember_sentences
 from .stages import Stages, checksum, fingerprint, made_once
-from .systems import ALL, TUNE_STEPS, Setup, System
+from .systems import ALL, Setup, System
 from .training import load, method_of
 
 RESAMPLES = 2000
@@ -29,6 +29,8 @@ RESAMPLES = 2000
 CHUNK = 100
 # Choices are made on 5-way dev episodes. There are fewer where they are large, or tuned on.
 DEV_WAYS, FIVE_SHOT_SHARE, TUNED_SHARE = 5, 0.3, 0.5
+# The words in a step of tuning, by the number of shots: about one support set.
+TUNE_WORDS = {1: 200, 5: 600}
 Counts = Sequence[Counter[str]]
 
 
@@ -59,19 +61,21 @@ class Scoring:
     # Test episodes, for systems that tune nothing and for those that do.
     count: int
     tuned_count: int
+    tune_steps: int = 8
 
     def _guesses(
         self, setup: Setup, shots: int, source: object, episodes: Sequence[Episode]
     ) -> tuple[str, list[np.ndarray]]:
         """A name for all that they depend on, and the guesses. `source` names the episodes."""
-        stages, steps = self.stages, TUNE_STEPS[shots] * setup.tuned
+        stages, steps = self.stages, self.tune_steps * setup.tuned
+        settings = setup.settings | ({"tune_words": TUNE_WORDS[shots]} if steps else {})
         folders = [stages.folder(stage) for stage in setup.stages]
-        run = fingerprint([folder.name for folder in folders], setup.settings, steps, source)
+        run = fingerprint([folder.name for folder in folders], settings, steps, source)
 
         @cache
         def methods() -> list[Method]:
             first, *others = map(stages.trained, setup.stages)
-            networks = [load(first, stages.device, **setup.settings)]
+            networks = [load(first, stages.device, **settings)]
             networks += [load(folder, stages.device) for folder in others]
             for network in networks:
                 remember_sentences(network)
@@ -109,15 +113,16 @@ class Scoring:
         episodes = mode.test(size, self.tuned_count if system.tuned else self.count)
         run, guesses = self._guesses(setup, size[1], checksum(mode.test_file(size)), episodes)
         choice |= {"stages": setup.stages, **setup.settings, "threshold": cutoffs.threshold}
+        choice |= {"tune_steps": self.tune_steps} if setup.tuned else {}
         choice |= {"radius": cutoffs.radius} if cutoffs.radius < math.inf else {}
         counts = [count(x, y, cutoffs) for x, y in zip(guesses, episodes, strict=True)]
         return choice | {"run": fingerprint(run, cutoffs, len(counts))}, counts
 
-    def row(self, name: str, size: Size) -> Row:
+    def row(self, name: str, size: Size, paired: bool) -> Row:
         system = ALL[name]
         row, counts = self._counts(system, size)
         row |= summarise(counts)
-        if system.against:
+        if paired:
             other, others = self._counts(ALL[system.against], size)
             row["run"] = fingerprint(row["run"], other["run"])
             row |= {"against": system.against, **paired_difference(counts, others)}

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 from .guesses import Cutoffs
 from .stages import ALPHAS, LAMBDAS, RHOS, SHARES
 
-# By the number of shots.
-TUNE_STEPS = {1: 8, 5: 16}
+# The rates of support tuning that are tried on dev.
+RECOGNIZER_RATES, SPAN_SOFTMAX_RATES = (3e-5, 1e-4, 2e-4), (1e-4, 3e-4)
 
 
 class Setup(NamedTuple):
@@ -30,8 +30,12 @@ class System(NamedTuple):
         return self.setups[0].tuned
 
 
-def _one(*stages: str, tuned: bool = False, against: str = "") -> System:
-    return System([Setup(stages, tuned)], against)
+def _one(*stages: str, against: str = "", cutoffs: Cutoffs | None = None) -> System:
+    return System([Setup(stages)], against, cutoffs)
+
+
+def _tuned(*stages: str, against: str = "") -> System:
+    return System([Setup(stages, True, {"span_tune_rate": x}) for x in RECOGNIZER_RATES], against)
 
 
 def _proml(stage: str, against: str = "") -> System:
@@ -39,32 +43,35 @@ def _proml(stage: str, against: str = "") -> System:
 
 
 SYSTEMS = {
-    "three_stage": _one("student", "classifier", tuned=True),
+    "three_stage": _tuned("student", "classifier"),
     "proml": _proml("proml"),
     "span_softmax": _one("span_softmax"),
-    "span_softmax_tuned": _one("span_softmax", tuned=True, against="span_softmax"),
+    "span_softmax_tuned": System(
+        [Setup(("span_softmax",), True, {"tune_rate": x}) for x in SPAN_SOFTMAX_RATES],
+        "span_softmax",
+    ),
 }
 ABLATIONS = {
     "three_stage_published": SYSTEMS["three_stage"]._replace(
         against="three_stage", cutoffs=Cutoffs(0.5)
     ),
-    "no_soft": _one("teacher", "classifier", tuned=True, against="three_stage"),
-    "no_prompt": _one("student", "no_prompt", tuned=True, against="three_stage"),
-    "neither": _one("teacher", "no_prompt", tuned=True, against="three_stage"),
+    "no_soft": _tuned("teacher", "classifier", against="three_stage"),
     "untuned": _one("student", "classifier", against="three_stage"),
     "untuned_no_soft": _one("teacher", "classifier", against="untuned"),
+    "no_prompt": _one("student", "no_prompt", against="untuned"),
+    "neither": _one("teacher", "no_prompt", against="untuned"),
     "doubled": _one("doubled", "classifier", against="untuned"),
     "partly_unknown": System(
         [Setup((f"unknown_{x}", "classifier")) for x in SHARES], "untuned_no_soft"
     ),
-    "gold_spans": _one("classifier")._replace(cutoffs=Cutoffs()),
-    "gold_spans_no_prompt": _one("no_prompt", against="gold_spans")._replace(cutoffs=Cutoffs()),
+    "gold_spans": _one("classifier", cutoffs=Cutoffs()),
+    "gold_spans_no_prompt": _one("no_prompt", against="gold_spans", cutoffs=Cutoffs()),
     "proml_published": System([Setup(("proml",), False, {"neighbours": 1})], "proml", Cutoffs()),
     **{name: _proml(name, "proml") for name in ("plain", "a", "b", "plain_b")},
 }
 SWEEPS = {
     **{f"lambda_{x}": _one(f"lambda_{x}", "classifier", against="untuned") for x in LAMBDAS},
-    **{f"alpha_{x}": System([Setup((f"alpha_{x}",))], "gold_spans", Cutoffs()) for x in ALPHAS},
+    **{f"alpha_{x}": _one(f"alpha_{x}", against="gold_spans", cutoffs=Cutoffs()) for x in ALPHAS},
     **{f"rho_{x}": _proml(f"rho_{x}", "proml") for x in RHOS},
 }
 ALL = SYSTEMS | ABLATIONS | SWEEPS

@@ -23,7 +23,6 @@ from ..networks.settings import Settings
 from ..progress import Progress
 from .network import Network
 
-BATCH_WORDS = 200
 PASSAGE_WORDS = 110
 # A cut this near to a mention would take away its context.
 CONTEXT_WORDS = 6
@@ -124,7 +123,7 @@ def tune(
     optimizer = Optimizer(network.eval(), head_speed=1.0, weight_decay=0.0)
     with torch.enable_grad():
         for step in Progress(range(steps), "Tuning on the examples"):
-            loss(network, take_words(sentences, BATCH_WORDS)).backward()
+            loss(network, take_words(sentences, network.settings.tune_words)).backward()
             optimizer.step(learn_rate * schedule(step, steps, warmup=0.1, decay=0.6))
     moved = ((name, p) for name, p in network.named_parameters() if p in optimizer.adam.state)
     return {name: p.detach().half().float() for name, p in moved}

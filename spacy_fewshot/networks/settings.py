@@ -34,6 +34,8 @@ class Settings:
     by_sentence: bool = True
     # The encoder knows only the Latin alphabet, so other scripts get a warning.
     latin_only: bool = False
+    # The words in each step of tuning on a support set.
+    tune_words: int = 200
     # Span recognizer: the longest span unless an example is longer, the size of q and k,
     # the least score, and the rate at which it is tuned on a support set.
     max_width: int = 12

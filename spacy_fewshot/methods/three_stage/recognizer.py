@@ -3,8 +3,8 @@
 At test time a copy is tuned on the support set (section 4.5).
 
 Departures:
-- That tuning swaps mentions between the examples and hides a few words. Its steps and rate are
-  ours, since the paper gives none.
+- The paper gives no number of steps for that tuning. The shipped models also swap mentions between
+  the examples and hide a few words, which the papers' configs turn off.
 - The least score of a candidate is `span_threshold`, where the paper has 0.5.
 - Two switches change the losses, and are off by default: `unknown_share` and `teacher_scale`.
 """
