@@ -31,7 +31,12 @@ Job = Callable[[], tuple[Row, Row]]
 
 def _key(stages: Stages, stage: str) -> Row:
     recipe = stages.recipe(stage)
-    return {"data": stages.mode.name, "encoder": recipe.encoder, "steps": recipe.steps}
+    return {
+        "data": stages.mode.name,
+        "encoder": recipe.encoder,
+        "steps": recipe.steps,
+        "batch": recipe.batch,
+    }
 
 
 def _curve(stages: Stages, stage: str) -> tuple[Row, Row]:
@@ -74,6 +79,7 @@ def few_nerd(
     configs: Path = Path("configs/bert-base"),
     encoder: str | None = None,
     steps: int | None = None,
+    batch: int | None = None,
     count: int = 5000,
     tuned_count: int = 500,
     dev_count: int = 200,
@@ -93,7 +99,7 @@ def few_nerd(
         raise typer.BadParameter(f"Unknown sizes {unknown}. Choose from {list(known_sizes)}.")
     device = "cpu" if gpu_id < 0 else f"cuda:{gpu_id}"
     stages = {
-        mode: Stages(Mode(data, mode), runs, configs, encoder, steps, device, dev_count)
+        mode: Stages(Mode(data, mode), runs, configs, encoder, steps, device, dev_count, batch)
         for mode in modes.split(",")
     }
     cells = product(map(known_sizes.__getitem__, sizes.split(",")), stages, names)

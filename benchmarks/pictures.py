@@ -9,7 +9,6 @@ import typer
 from matplotlib.figure import Figure
 from sklearn.manifold import TSNE
 
-from spacy_fewshot import checkpoint
 from spacy_fewshot.data.corpus import read_sentences
 from spacy_fewshot.data.episode_files import read_names
 from spacy_fewshot.data.types import Episode, labels_of
@@ -17,8 +16,8 @@ from spacy_fewshot.methods.network import Network
 from spacy_fewshot.methods.proml import head as proml
 from spacy_fewshot.methods.three_stage.protonet import span_edges
 
+from .few_nerd.training import load
 from .results import ROOT, Results, Row
-from .stages import ENCODER
 
 DOCS = ROOT / "docs"
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00")
@@ -44,9 +43,11 @@ def draw_curves(curves: dict[str, Row]) -> Figure:
     columns = figure.subplots(2, 3, sharex=True).T
     for (top, bottom), (measure, stages) in zip(columns, CURVES.items(), strict=True):
         for stage, colour in zip(stages, COLOURS, strict=False):
-            row = curves[stage]
-            top.plot(row["steps"], row["loss"], "o-", color=colour, label=TITLES[stage])
-            bottom.plot(row["steps"], row["dev"], "o-", color=colour)
+            steps, loss, dev = (
+                [x[y] for x in curves[stage]["log"]] for y in ("step", "loss", "dev")
+            )
+            top.plot(steps, loss, "o-", color=colour, label=TITLES[stage])
+            bottom.plot(steps, dev, "o-", color=colour)
         top.set(ylabel="training loss")
         top.legend(frameon=False)
         bottom.set(xlabel="step", ylabel=f"dev {measure}")
@@ -83,7 +84,7 @@ def draw_tsne(data: Path, runs: Path, curves: dict[str, Row]) -> Figure:
     }
     figure = Figure(figsize=(8, 7), layout="constrained")
     for axes, (stage, points) in zip(figure.subplots(2, 2).flat, panels.items(), strict=True):
-        network = checkpoint.load(runs / "inter" / curves[stage]["run"] / "model-best")
+        network = load(runs / "inter" / curves[stage]["run"], "cpu")
         vectors, tags = points(network, episode)
         places = TSNE(random_state=0).fit_transform(vectors.numpy())
         for tag, name in enumerate(["no entity", *episode.names.values()], -1):
@@ -96,8 +97,8 @@ def draw_tsne(data: Path, runs: Path, curves: dict[str, Row]) -> Figure:
     return figure
 
 
-def main(data: Path, runs: Path, results: Path, encoder: str = ENCODER) -> None:
-    """The arguments are those that `benchmarks.papers few-nerd` was given. Draws its last run."""
+def main(data: Path, runs: Path, results: Path, encoder: str) -> None:
+    """Draw the last run of `benchmarks.papers few-nerd` with these arguments and the ablations."""
     rows = Results(results).rows(data="inter", encoder=encoder)
     curves = {row["curve"]: row for row in rows if "curve" in row}
     draw_curves(curves).savefig(DOCS / "curves.png", dpi=100)

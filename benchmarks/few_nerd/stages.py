@@ -32,6 +32,7 @@ class Stage(NamedTuple):
 STAGES = {
     **{name: Stage(name) for name in ("teacher", "classifier", "proml", "span_softmax", "student")},
     **{f"unknown_{x}": Stage("teacher", losses={"unknown_share": x / 100}) for x in SHARES},
+    "span_softmax_60": Stage("span_softmax", losses={"unknown_share": 0.6}),
     "no_prompt": Stage("classifier", {"name_prompt": "none"}),
     "plain": Stage("proml", {"prompt": "plain", "rho": 1.0}),
     "a": Stage("proml", {"rho": 1.0}),
@@ -66,7 +67,7 @@ def made_once(path: Path, make: Callable[[], object]) -> Path:
 class Stages:
     """A folder in `runs` is named for all that went into it, so it serves only the same run again.
 
-    `encoder` and `steps` override the configs'.
+    `encoder`, `steps` and `batch` override the configs'.
     """
 
     mode: Mode
@@ -76,6 +77,7 @@ class Stages:
     steps: int | None = None
     device: str = "cpu"
     dev_episodes: int = 200
+    batch: int | None = None
 
     def recipe(self, name: str) -> Recipe:
         stage = STAGES[name]
@@ -97,7 +99,7 @@ class Stages:
             rate=adam["learn_rate"]["initial_rate"] / model["head_speed"],
             steps=steps,
             warmup_steps=min(adam["learn_rate"]["warmup_steps"], steps // 10),
-            batch=training["batcher"]["size"],
+            batch=self.batch or training["batcher"]["size"],
             dropout=training["dropout"],
             seed=config["system"]["seed"],
             sizes=MIXED if stage.config == "span_softmax" else SMALLEST,

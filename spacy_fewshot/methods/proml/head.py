@@ -90,12 +90,11 @@ class ProMLHead(nn.Module):
 
     def loss(self, query: Tensor, query_tags: Tensor, support: Tensor, tags: Tensor) -> Tensor:
         """The contrastive loss of section 4.2, over query words whose tag the support has."""
-        support, tags = support[tags != UNKNOWN], tags[tags != UNKNOWN]
-        same = query_tags[:, None] == tags
-        usable = same.any(1)
-        similarity, same = -self.divergences(query[usable], support), same[usable]
-        positive = similarity.masked_fill(~same, NEVER).logsumexp(1) - same.sum(1).log()
-        return (similarity.logsumexp(1) - positive).sum() / usable.sum().clamp(min=1)
+        same = (query_tags[:, None] == tags) & (tags != UNKNOWN)
+        usable, count = same.any(1), same.sum(1).clamp(min=1)
+        similarity = (-self.divergences(query, support)).masked_fill(tags == UNKNOWN, NEVER)
+        positive = similarity.masked_fill(~same, NEVER).logsumexp(1) - count.log()
+        return ((similarity.logsumexp(1) - positive) * usable).sum() / usable.sum().clamp(min=1)
 
 
 def tag_distances(query: Tensor, banks: Sequence[Tensor], neighbours: int) -> Tensor:

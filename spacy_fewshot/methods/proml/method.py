@@ -20,6 +20,7 @@ from ...data.types import Episode, Sentence
 from ...errors import FewshotError
 from ...networks.batching import batches
 from ...networks.encoder import Encoder
+from ...networks.layers import placed
 from ...networks.settings import LossWeights
 from ..base import TUNED, Candidates, Losses, Method, Prediction, State, Task, by_sentence
 from ..network import Network, for_inference
@@ -64,7 +65,7 @@ def _banks(encoder: Encoder, task: Task) -> list[Tensor]:
     labels = list(task.names)
     parts = [[task.support[i] for i in batch] for batch in batches(task.support, encoder.device)]
     words = torch.cat([encode(encoder, [Text(x, task.names, is_support=True)])[0] for x in parts])
-    tags = torch.cat([io_tags(part, labels, encoder.device) for part in parts])
+    tags = torch.cat([io_tags(part, labels, torch.device("cpu")) for part in parts])
     if not (tags == 0).any():
         raise FewshotError(
             "proml_tagger needs example sentences with some words that are no entity."
@@ -73,7 +74,7 @@ def _banks(encoder: Encoder, task: Task) -> list[Tensor]:
     rows = [
         x[:: 1 + len(x) // (BANK_WORDS if tag else 4 * BANK_WORDS)] for tag, x in enumerate(rows)
     ]
-    banks = [words[x] for x in rows]
+    banks = [words[placed(x, encoder.device)] for x in rows]
     owners = [sentence for part in parts for sentence in part for _ in sentence.words]
     return [_surely_outside(banks, [owners[i] for i in rows[0].tolist()], labels), *banks[1:]]
 
