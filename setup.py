@@ -2,9 +2,8 @@ from pathlib import Path
 
 from setuptools import find_packages, setup
 
-TEACH = ["flask>=3", "waitress>=3", "werkzeug"]
-# transformers 4.56 is the first to take `dtype`.
-TRAIN = ["transformers>=4.56,<6", "build"]
+TEACH = ["flask>=3.1", "waitress>=3.1", "werkzeug"]
+TRAIN = ["transformers>=5.27,<6", "build"]
 
 setup(
     name="spacy-fewshot",
@@ -13,7 +12,7 @@ setup(
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="MIT",
-    python_requires=">=3.10",
+    python_requires=">=3.15",
     packages=find_packages(include=["spacy_fewshot*"]),
     package_data={
         "spacy_fewshot": [
@@ -23,20 +22,17 @@ setup(
             *(f"workbench/teach/**/*.{suffix}" for suffix in ("html", "css", "js")),
         ]
     },
-    # .ci/run tests on these floors, but for that of tokenizers, which the tests need newer.
     install_requires=[
-        # 3.8.0 and 3.8.1 were withdrawn from PyPI.
-        "spacy>=3.8.2,<4",
-        "thinc>=8.3.0,!=9.*,<11",
-        # 2.4 is the first with fused AdamW on a CPU.
-        "torch>=2.4",
-        "openpyxl>=3.1",
-        "regex>=2023.10",
-        "safetensors>=0.4.3",
-        "srsly>=2.4.8",
-        # 1.0 has another interface.
-        "tokenizers>=0.20,<1",
-        "typer>=0.12.5",
+        "spacy>=3.8.21,<4",
+        "thinc>=10,<11",
+        "torch>=2.16",
+        "openpyxl>=3.1.5",
+        "regex>=2027.1",
+        "safetensors>=0.8",
+        "srsly>=2.5.6",
+        # 1.0 has another interface, and transformers does not take it.
+        "tokenizers>=0.23.3,<1",
+        "typer>=0.37",
         # These come with spaCy or torch, and are imported directly.
         "filelock",
         "jinja2",
@@ -52,7 +48,6 @@ setup(
         "teach": TEACH,
         "train": TRAIN,
         "benchmark": [*TRAIN, "gliner", "matplotlib", "scikit-learn"],
-        # setuptools 70.1 builds a wheel without further downloads.
         "test": [
             *TEACH,
             *TRAIN,
@@ -60,7 +55,7 @@ setup(
             "playwright",
             "pytest",
             "seqeval",
-            "setuptools>=70.1",
+            "setuptools>=84",
         ],
     },
     entry_points={

@@ -1,4 +1,4 @@
-"""The entry points. Every spaCy process imports this file, so the real imports wait for a call."""
+"""The entry points. Every spaCy process imports this file, so the heavy imports are lazy."""
 
 from collections.abc import Callable, Iterable
 from inspect import Parameter, Signature
@@ -13,6 +13,8 @@ from thinc.api import Model
 
 from .pipeline.annotations import STOCK_LABELS, read_chars, read_score
 from .pipeline.options import Options
+lazy from .pipeline.model import build_model
+lazy from .pipeline.pipe import FewshotPipe
 
 Span.set_extension("fewshot_score", getter=read_score, force=True)
 Span.set_extension("fewshot_chars", getter=read_chars, force=True)
@@ -55,8 +57,6 @@ def make_model(
     losses: dict[str, Any] | None = None,
     head_speed: float = 10.0,
 ) -> Model:
-    from .pipeline.model import build_model
-
     return build_model(settings, losses, head_speed)
 
 
@@ -77,8 +77,6 @@ def make_boundary_scorer() -> Callable[..., dict[str, float]]:
 
 def _register(factory: str, head: str, settings: Settings, **meta: Any) -> Callable:
     def make(nlp: Language, name: str, model: Model, **config: Any) -> Any:
-        from .pipeline.pipe import FewshotPipe
-
         taught = {key: config.pop(key) for key in ("examples", "labels", "terms", "unlabelled")}
         pipe = FewshotPipe(nlp, name, model, head, Options(**config))
         if any(value is not None for value in taught.values()):

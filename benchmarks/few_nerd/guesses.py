@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from itertools import accumulate, product
 from typing import NamedTuple
 
@@ -50,16 +51,20 @@ def guess(methods: Sequence[Method], episode: Episode, tune_steps: int = 0) -> n
         distances, labels = last.fit(task).distances(query, candidates).cpu().sort(1)
         chances = (-distances).softmax(1)
         typed = zip(*(x[:, 0].tolist() for x in (labels, chances, distances)), strict=True)
+        spans = [
+            (offset + start, offset + end, score)
+            for offset, own in zip(_offsets(episode), candidates, strict=True)
+            for (start, end), score in own.items()
+        ]
         rows = [
-            (offset + start, offset + end, label, chance * score, score, distance)
-            for offset, spans in zip(_offsets(episode), candidates, strict=True)
-            for ((start, end), score), (label, chance, distance) in zip(spans.items(), typed)  # noqa: B905
+            (start, end, label, chance * score, score, distance)
+            for (start, end, score), (label, chance, distance) in zip(spans, typed, strict=True)
         ]
     else:
         rows = [
             (offset + start, offset + end, label, score, score, 0)
-            for offset, spans in zip(_offsets(episode), found_by(last), strict=True)
-            for start, end, label, score in spans
+            for offset, own in zip(_offsets(episode), found_by(last), strict=True)
+            for start, end, label, score in own
         ]
     return np.array(rows, GUESS)
 
@@ -90,7 +95,7 @@ def best_cutoffs(
     prefix = "spans_" * of_spans
 
     def scored(cutoffs: Cutoffs) -> tuple[float, Cutoffs]:
-        total = sum(map(count, guesses, episodes, [cutoffs] * len(episodes)), Counter())
+        total = sum(map(partial(count, cutoffs=cutoffs), guesses, episodes, strict=True), Counter())
         return float(f1(total[f"{prefix}hits"], total[f"{prefix}found"], total["gold"])), cutoffs
 
     return max(map(scored, map(Cutoffs._make, product(THRESHOLDS, radii))), key=lambda x: x[0])

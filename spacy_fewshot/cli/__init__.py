@@ -1,4 +1,4 @@
-"""The `spacy-fewshot` command. Commands import what they need when run, so `--help` is quick."""
+"""The `spacy-fewshot` command. Its heavy imports are lazy, so `--help` is quick."""
 
 import io
 import logging

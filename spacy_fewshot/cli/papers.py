@@ -6,19 +6,23 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
+lazy import spacy
 
 from ..outputs import output_file, protecting
 from .workbench import Names, Output
+lazy from ..data.episode_files import read_names
+lazy from ..data.sampling import select_labels
+lazy from ..papers import systems
+lazy from ..papers.protocols import evaluate_episodes, evaluate_low_resource
+lazy from ..pipeline.docbins import load_episodes
+lazy from ..workbench.conversion import labelled_sentences
+lazy from ..workbench.pipelines import load, save
 
 app = Typer(help="The two papers' systems and protocols.", no_args_is_help=True)
 Stage = Annotated[Path | None, Option(help="A checkpoint, or a pipeline that `spacy train` left.")]
 
 
 def _load(pipeline: str, gpu_id: int) -> Any:
-    import spacy
-
-    from ..workbench.pipelines import load
-
     if gpu_id >= 0:
         spacy.require_gpu(gpu_id)
     return load(pipeline)
@@ -42,9 +46,6 @@ def assemble(
     neighbours: int | None = None,
 ) -> None:
     """Join trained stages into one pipeline."""
-    from ..papers import systems
-    from ..workbench.pipelines import save
-
     given = {"radius": radius, "neighbours": neighbours}
     settings = {key: value for key, value in given.items() if value is not None}
     stages = (recognizer, classifier, proml)
@@ -62,10 +63,6 @@ def episodes(
     gpu_id: int = -1,
 ) -> None:
     """Episode evaluation: fit on each support set and score its query."""
-    from ..data.episode_files import read_names
-    from ..papers.protocols import evaluate_episodes
-    from ..pipeline.docbins import load_episodes
-
     with protecting(pipeline, source, names, output=output):
         chosen = islice(load_episodes(source, read_names(names)), count)
         _report(evaluate_episodes(_load(pipeline, gpu_id), chosen), output)
@@ -84,11 +81,6 @@ def low_resource(
     gpu_id: int = -1,
 ) -> None:
     """Low-resource evaluation: several support sets against a whole test set."""
-    from ..data.episode_files import read_names
-    from ..data.sampling import select_labels
-    from ..papers.protocols import evaluate_low_resource
-    from ..workbench.conversion import labelled_sentences
-
     with protecting(pipeline, pool, test, names, output=output):
         parts = [labelled_sentences(path) for path in (pool, test)]
         if only:

@@ -7,6 +7,16 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ..errors import FewshotError
+from ..outputs import protecting
+lazy from ..data.datasets import find_datasets
+lazy from ..pretraining import calibration, driver, multilingual
+lazy from ..pretraining.export import export
+lazy from ..pretraining.mixture import Mixture
+lazy from ..pretraining.model_labelled import corpus
+lazy from ..pretraining.recipe import Recipe, Run
+lazy from ..pretraining.start import continued, new_network
+lazy from ..pretraining.trials import trials_of
+lazy from ..workbench.pipelines import load
 
 Data = Annotated[Path, Argument(help="A folder of tokenised, labelled JSONL files.")]
 Progress = Annotated[Path, Argument(help="Progress and the checkpoint go here.")]
@@ -21,13 +31,8 @@ def label_text(
     parser: str = "en_core_web_sm",
 ) -> None:
     """Make the recipe's model-labelled files from the text of DATA."""
-    from ..outputs import protecting
-    from ..pretraining.model_labelled.corpus import label_text
-    from ..pretraining.recipe import Recipe
-    from ..workbench.pipelines import load
-
     with protecting(data, wordnet, recipe, output=output):
-        label_text(data, Recipe.read(recipe), load(parser), wordnet, output)
+        corpus.label_text(data, Recipe.read(recipe), load(parser), wordnet, output)
 
 
 def prune(
@@ -36,11 +41,8 @@ def prune(
     size: Annotated[int, Option(min=1, help="The word pieces to keep.")] = 150_000,
 ) -> None:
     """Make an untrained checkpoint with a smaller vocabulary, for pretrain --start."""
-    from ..outputs import protecting
-    from ..pretraining.multilingual import prune
-
     with protecting(encoder, output=output):
-        prune(encoder, output, size)
+        multilingual.prune(encoder, output, size)
 
 
 def pretrain(
@@ -60,19 +62,14 @@ def pretrain(
     device: str = "cpu",
 ) -> None:
     """Train a checkpoint for all three factories. Run it again to resume."""
-    from ..outputs import protecting
-    from ..pretraining.driver import pretrain
-    from ..pretraining.mixture import Mixture
-    from ..pretraining.recipe import Recipe, Run
-    from ..pretraining.start import continued, new_network
-
     inputs = (data, recipe, model_labelled, languages, start, teacher)
     with protecting(*inputs, output=output), protecting(output=output / "checkpoint"):
         plan = Recipe.read(recipe)
         mixture = Mixture(plan, data, model_labelled, languages)
         network = continued(start) if start else new_network(encoder, mixture)
         runs = [Run(steps)] if steps else plan.runs
-        pretrain(network, mixture, runs, output, device, continued(teacher) if teacher else None)
+        guide = continued(teacher) if teacher else None
+        driver.pretrain(network, mixture, runs, output, device, guide)
 
 
 def average(
@@ -82,10 +79,6 @@ def average(
     share: Annotated[float, Option(min=0, max=1, help="The second's share.")] = 0.5,
 ) -> None:
     """Mix a checkpoint's weights with those of one that was trained on from it."""
-    from ..outputs import protecting
-    from ..pretraining.export import export
-    from ..pretraining.start import continued
-
     with protecting(first, second, output=output):
         export([continued(second), continued(first)], [share, 1 - share], output)
 
@@ -103,11 +96,6 @@ def calibrate(
     workers: Annotated[int, Option(min=1)] = 1,
 ) -> None:
     """Choose a checkpoint's tuning settings and calibration. Run it again to resume."""
-    from ..data.datasets import find_datasets
-    from ..outputs import protecting
-    from ..pretraining.calibration import calibrate
-    from ..pretraining.trials import trials_of
-
     try:
         pairs = (option.split("=") for option in search or ())
         values = {name: [*map(json.loads, listed.split(","))] for name, listed in pairs}
@@ -115,4 +103,5 @@ def calibrate(
         raise FewshotError(f"--search is {search}. Write each as tune_rate=1e-4,2e-4.") from error
     found = [data for folder in datasets for data in find_datasets(folder, "dev", limit)]
     with protecting(source, *datasets, output=output / "checkpoint"):
-        calibrate(source, list(trials_of(found, draws)), output, values, device, workers)
+        trials = list(trials_of(found, draws))
+        calibration.calibrate(source, trials, output, values, device, workers)

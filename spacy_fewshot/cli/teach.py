@@ -10,6 +10,9 @@ from typer import Argument, Option
 from ..errors import FewshotError
 from ..outputs import STDIN, protecting, refuse_existing
 from .workbench import Format, Inputs, Lang, Output, Pipeline, TextColumn, _pairs
+lazy from ..data.text_files import text_files
+lazy from ..data.texts import read_texts
+lazy from ..workbench import pipelines, suggestions, writing
 
 WholeFiles = Annotated[bool, Option(help="A text file is one text, even if it is not prose.")]
 
@@ -29,9 +32,6 @@ def suggest(
     inputs = inputs or [STDIN]
     refuse_existing(output)
     with protecting(pipeline, *inputs, output=output):
-        from ..data.texts import read_texts
-        from ..workbench import pipelines, suggestions, writing
-
         chosen = writing.choose_format(output, output_format, "inline")
         rows = read_texts(inputs, whole_files, text_column)
         nlp = pipelines.load_or_build(pipeline, lang)
@@ -65,9 +65,6 @@ def teach(
         raise FewshotError(f"Answers are written as JSONL, so {output} must end in .jsonl.")
     # The answers may lie in a folder of texts, and change all the time, so they are passed over.
     with protecting(*(path for path in texts if not path.is_dir()), output=output):
-        from ..data.text_files import text_files
-        from ..data.texts import read_texts
-        from ..workbench import pipelines
         from ..workbench.teach import run
 
     own = output.resolve()

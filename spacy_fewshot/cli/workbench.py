@@ -9,6 +9,11 @@ from typer import Argument, Option, Typer
 
 from ..errors import FewshotError
 from ..outputs import STDIN, protecting
+lazy from ..data.episode_files import read_names
+lazy from ..data.texts import read_texts
+lazy from ..progress import Progress
+lazy from ..workbench import conversion, evaluation, pipelines, tagging, writing
+lazy from ..workbench.report import write_report
 
 app = Typer(
     help="Few-shot named entity recognition for spaCy.",
@@ -62,10 +67,6 @@ def tag(
     """Find entities. A terminal gets highlighted text, and a pipe JSONL."""
     inputs = inputs or [STDIN]
     with protecting(pipeline, *inputs, output=output):
-        from ..data.texts import read_texts
-        from ..progress import Progress
-        from ..workbench import pipelines, tagging, writing
-
         on_screen = output is None and sys.stdout.isatty()
         chosen = writing.choose_format(output, output_format, "highlight" if on_screen else "jsonl")
         if chosen not in writing.TABLE_FORMATS:
@@ -107,8 +108,6 @@ def build(
     weights = None if checkpoint in ("english", "multilingual") else checkpoint
     # The base is no input here: saving over it is how a pipeline learns more.
     with protecting(examples, unlabelled, weights, *term_files, output=output):
-        from ..workbench import pipelines
-
         pipelines.check_destination(output)
         nlp = pipelines.build(
             examples,
@@ -146,9 +145,6 @@ def evaluate(
             raise FewshotError(
                 f"The report is a web page, and {report} is not. Name an .html file."
             )
-        from ..workbench import evaluation, pipelines, writing
-        from ..workbench.report import write_report
-
         result = evaluation.evaluate(pipelines.load_or_build(pipeline, lang), test)
         print(writing.dumps(result.to_json()) if as_json else result)
         if report:
@@ -172,9 +168,6 @@ def convert(
 ) -> None:
     """Convert examples to JSONL, DocBin or episodes."""
     with protecting(source, names, base, output=output):
-        from ..data.episode_files import read_names
-        from ..workbench import conversion
-
         if not episodes:
             written = conversion.convert(
                 source, output, base=base, lang=lang, text_column=text_column

@@ -58,7 +58,7 @@ class Sentence:
     def is_complete_for(self, label: str) -> bool:
         return self.coverage == 1 and (self.checked is None or label in self.checked)
 
-    def slice(self, start: int, end: int) -> "Sentence":
+    def slice(self, start: int, end: int) -> Sentence:
         """The words from `start` to `end`. What is left of a cut mention becomes unknown."""
         if start == 0 and end == len(self):
             return self
@@ -76,12 +76,12 @@ class Sentence:
             unknown=frozenset(i - start for i in unknown),
         )
 
-    def relabel(self, labels: Mapping[str, str]) -> "Sentence":
+    def relabel(self, labels: Mapping[str, str]) -> Sentence:
         """Rename mentions, and unmark those whose label is not a key of `labels`."""
         kept = (m._replace(label=labels[m.label]) for m in self.mentions if m.label in labels)
         return replace(self, mentions=tuple(kept))
 
-    def unlabelled(self) -> "Sentence":
+    def unlabelled(self) -> Sentence:
         return Sentence(self.words, gaps=self.gaps)
 
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -66,7 +66,7 @@ class State:
         """Of two spans that overlap, the one with the lower rank is the entity."""
         return span.start - span.end if self.nested else 0, -span.score
 
-    def sharing_network(self: "S", other: "State") -> "S":
+    def sharing_network(self, other: State) -> Self:
         """This state, with the network that one of the same weights has already prepared."""
         vars(self)["network"] = other.network
         return self
@@ -78,7 +78,7 @@ class State:
     @classmethod
     def from_tensors(
         cls, base: Network, names: Mapping[str, str], tensors: Mapping[str, Tensor]
-    ) -> Any:
+    ) -> Self:
         """A field that an older save lacks takes its default."""
         placed = {name: tensor.to(base.device) for name, tensor in tensors.items()}
         tuned = {x.removeprefix(TUNED): placed.pop(x) for x in tensors if x.startswith(TUNED)}
@@ -89,11 +89,8 @@ class State:
         return {name: x if x.ndim else x.item() for name, x in tensors.items()}
 
 
-S = TypeVar("S", bound=State)
-
-
 @dataclass(frozen=True)
-class Method(ABC, Generic[S]):
+class Method[S: State](ABC):
     """A way to learn from a support set, on one network's weights."""
 
     network: Network

@@ -44,12 +44,12 @@ class Network(nn.Module):
     def device(self) -> torch.device:
         return self.encoder.device
 
-    def shallow_copy(self) -> "Network":
+    def shallow_copy(self) -> Network:
         """New modules around the same weights, so that layers can be swapped in the copy."""
         shared = [*self.parameters(), *self.buffers(), self.encoder.pieces]
         return copy.deepcopy(self, {id(item): item for item in shared})
 
-    def trainable_copy(self, frozen_share: float = 0.0) -> "Network":
+    def trainable_copy(self, frozen_share: float = 0.0) -> Network:
         """A copy that may be changed or moved. It shares only what is frozen: the word
         embeddings and that share of the lower layers."""
         frozen = [p for p in self.parameters() if not p.requires_grad]

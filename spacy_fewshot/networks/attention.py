@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+lazy from torch.nn.attention.varlen import varlen_attn
 
 from .layers import placed
 
@@ -21,8 +22,7 @@ Attend = Callable[[Tensor, float], Tensor]
 
 def over(lengths: np.ndarray, device: torch.device) -> Attend:
     """Attention that stays within each of the sequences of these lengths."""
-    is_ampere = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
-    if is_ampere and torch.__version__ >= "2.11":
+    if device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0):  # Ampere
         bounds = placed(np.append(0, lengths.cumsum()), device, torch.int32)
         return partial(_flash, bounds, int(lengths.max()))
     return partial(_by_runs, [(n, len(list(run))) for n, run in groupby(lengths.tolist())])
@@ -30,8 +30,6 @@ def over(lengths: np.ndarray, device: torch.device) -> Attend:
 
 def _flash(bounds: Tensor, longest: int, inputs: Tensor, dropout: float) -> Tensor:
     """This kernel has no dropout on the attention weights."""
-    from torch.nn.attention.varlen import varlen_attn
-
     query, key, value = (x.contiguous() for x in inputs.unbind(1))
     mixed: Any = varlen_attn(query, key, value, bounds, bounds, longest, longest)
     return mixed.flatten(1)

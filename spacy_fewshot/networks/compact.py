@@ -30,7 +30,7 @@ class Compact(Tensor):
         values = self.numbers[index].float()
         return values if self.scales is None else values.mul_(self.scales[index])
 
-    def detach(self) -> "Compact":
+    def detach(self) -> Compact:
         return Compact(self.numbers, self.scales)
 
     @property

@@ -55,14 +55,14 @@ class Encoder(nn.Module):
             self.gaps = nn.Parameter(torch.zeros(GAP_FEATURES, embeddings.embedding_dim))
 
     @classmethod
-    def from_pretrained(cls, name: str, settings: Settings) -> "Encoder":
+    def from_pretrained(cls, name: str, settings: Settings) -> Encoder:
         """The one way to import a Hugging Face encoder, by its name or folder."""
         return cls(*hugging_face.load(name), settings)
 
     @classmethod
     def from_config(
         cls, config: dict[str, Any], tokenizer_json: str, settings: Settings
-    ) -> "Encoder":
+    ) -> Encoder:
         """An encoder of the right shape, whose weights are still to be loaded."""
         transformer = Bert(config) if is_bert(config) else hugging_face.build(config)
         return cls(transformer, tokenizer_json, settings)

@@ -77,7 +77,7 @@ def _product(linears: Sequence[nn.Linear]) -> Product:
 
 
 # Read-only weights are prepared once for all the networks that hold them.
-_prepared: WeakValueDictionary[tuple[int, ...], "Int8Linear"] = WeakValueDictionary()
+_prepared: WeakValueDictionary[tuple[int, ...], Int8Linear] = WeakValueDictionary()
 
 
 class Int8Linear(nn.Module):

@@ -12,8 +12,7 @@ ROW_MULTIPLE = 32
 
 @cache
 def _cpu_has_bfloat16() -> bool:
-    """An older torch cannot tell, and trains in float32."""
-    found: dict = getattr(torch.cpu, "get_capabilities", dict)()
+    found = torch.cpu.get_capabilities()
     in_use = torch.backends.cpu.get_cpu_capability() == "AVX512"
     return in_use and bool(found.get("avx512_bf16") or found.get("amx_bf16"))
 

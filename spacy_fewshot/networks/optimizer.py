@@ -43,7 +43,7 @@ class Optimizer:
         )
 
     @classmethod
-    def from_thinc(cls, network: nn.Module, sgd: Any, *, head_speed: float) -> "Optimizer":
+    def from_thinc(cls, network: nn.Module, sgd: Any, *, head_speed: float) -> Optimizer:
         """With the present settings of a thinc optimiser, apart from the rate that `step` takes."""
         if sgd.use_radam or not sgd.b2 or (sgd.L2 and not sgd.L2_is_weight_decay):
             raise FewshotError(

@@ -2,15 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Any, TypeVar
+from typing import Any
 
 from ..errors import FewshotError
 
 HEADS = ("recognizer", "protonet", "proml")
-T = TypeVar("T")
 
 
-def build(cls: type[T], values: Mapping[str, Any]) -> T:
+def build[T](cls: type[T], values: Mapping[str, Any]) -> T:
     """A dataclass from a config's section, with a clear error for a misspelt key."""
     known = [field.name for field in fields(cls)]  # type: ignore[arg-type]
     if unknown := sorted(set(values) - set(known)):
@@ -82,7 +81,7 @@ class Settings:
     proml_threshold: float = 0.5
 
     @classmethod
-    def from_dict(cls, values: Mapping[str, Any]) -> "Settings":
+    def from_dict(cls, values: Mapping[str, Any]) -> Settings:
         settings = build(
             cls, {k: tuple(v) if isinstance(v, list) else v for k, v in values.items()}
         )

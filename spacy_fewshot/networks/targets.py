@@ -18,7 +18,7 @@ class Targets(NamedTuple):
     flags: np.ndarray  # [words, 2]: the word is in a mention; its tag is missing
 
     @classmethod
-    def of(cls, sentences: Sequence[Sentence], labels: Sequence[str] | None = None) -> "Targets":
+    def of(cls, sentences: Sequence[Sentence], labels: Sequence[str] | None = None) -> Targets:
         """Mentions of other labels count as unmarked. None takes them all, as one label."""
         index = {label: i for i, label in enumerate(labels or ())}
         size, offset, cells = sum(map(len, sentences)), 0, []
@@ -38,7 +38,7 @@ class Targets(NamedTuple):
         return cls(np.array(cells, np.int64).reshape(-1, 3), chance, flags)
 
     @classmethod
-    def joined(cls, parts: Sequence["Targets"], size: int) -> "Targets":
+    def joined(cls, parts: Sequence[Targets], size: int) -> Targets:
         """The parts end to end, each filled up to `size` words of which nothing is known."""
         columns = max(1, *(part.chance.shape[1] for part in parts))
         chance, flags = (np.zeros((len(parts), size, n), np.float32) for n in (columns, 2))

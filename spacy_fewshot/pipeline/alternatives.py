@@ -59,4 +59,5 @@ def settled(
     """The examples with marks in place of their alternatives."""
     if not any(example.alternatives for example in support_set.examples):
         return support_set.examples
-    return list(map(_settled, support_set.examples, place_scores(support_set, method, tokenizer)))
+    scores = place_scores(support_set, method, tokenizer)
+    return list(map(_settled, support_set.examples, scores, strict=True))

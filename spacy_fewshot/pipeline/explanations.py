@@ -41,7 +41,7 @@ class Place(NamedTuple):
     start: int
     end: int
 
-    def within(self, context: int) -> "Place":
+    def within(self, context: int) -> Place:
         """The same words, with no more than `context` on each side."""
         first, last = max(self.start - context, 0), min(self.end + context, len(self.sentence))
         return Place(self.sentence.slice(first, last), self.start - first, self.end - first)
@@ -95,4 +95,7 @@ class ExampleIndex:
     def nearest(self, places: Sequence[Place], count: int) -> list[list[Similar]]:
         vectors = span_vectors(self.encoder, [place.within(READ_CONTEXT) for place in places])
         best = ((self.vectors @ vector).topk(min(count, len(self.mentions))) for vector in vectors)
-        return [list(map(self._similar, x.indices.tolist(), x.values.tolist())) for x in best]
+        return [
+            list(map(self._similar, x.indices.tolist(), x.values.tolist(), strict=True))
+            for x in best
+        ]

@@ -304,7 +304,7 @@ class FewshotPipe(TrainablePipe):
         with torch.inference_mode(False), torch.no_grad():
             return self.method.fit(task)
 
-    def without(self, texts: Collection[str]) -> "FewshotPipe":
+    def without(self, texts: Collection[str]) -> FewshotPipe:
         """A twin that was never given the examples with these texts."""
         self._require_examples()
         taught = Taught(self.support_set.without(texts), self._taught.unlabelled)
@@ -437,7 +437,7 @@ class FewshotPipe(TrainablePipe):
         ]
         return self.scorer(scored, **{**kwargs, "spans_key": self.spans_key})
 
-    def _finders(self) -> list["FewshotPipe"]:
+    def _finders(self) -> list[FewshotPipe]:
         """Our earlier components that write this one's candidates."""
         key = self.options.candidates
         earlier = takewhile(lambda x: x is not self, (pipe for _, pipe in self.nlp.pipeline))
@@ -461,7 +461,7 @@ class FewshotPipe(TrainablePipe):
         saved = saving.Saved(self.network, taught.support_set, state, by_label)
         return saving.to_files(saved.excluding(set(exclude)))
 
-    def _from_files(self, files: Files, source: str, exclude: Iterable[str]) -> "FewshotPipe":
+    def _from_files(self, files: Files, source: str, exclude: Iterable[str]) -> FewshotPipe:
         trainable = trainable_of(self.model)
         saved = saving.from_files(files, source, trainable.settings).excluding(set(exclude))
         if self.labels and self.support_set != saved.support_set:
@@ -481,13 +481,13 @@ class FewshotPipe(TrainablePipe):
     def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
         return srsly.msgpack_dumps(self._to_files(exclude))
 
-    def from_bytes(self, data: bytes, *, exclude: Iterable[str] = ()) -> "FewshotPipe":
+    def from_bytes(self, data: bytes, *, exclude: Iterable[str] = ()) -> FewshotPipe:
         return self._from_files(saving.unpack(data, self.name), self.name, exclude)
 
     def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
         write_files(Path(path), self._to_files(exclude))
 
-    def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> "FewshotPipe":
+    def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> FewshotPipe:
         return self._from_files(read_files(Path(path)), str(path), exclude)
 
     def _fields(self) -> dict[str, Any]:

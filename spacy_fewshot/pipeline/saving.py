@@ -27,7 +27,7 @@ class Saved(NamedTuple):
     state: bytes
     thresholds: dict[str, float] | None
 
-    def excluding(self, exclude: Collection[str]) -> "Saved":
+    def excluding(self, exclude: Collection[str]) -> Saved:
         return Saved(
             None if "model" in exclude else self.network,
             forgetting(self.support_set) if "examples" in exclude else self.support_set,

@@ -56,7 +56,7 @@ class SupportExample(NamedTuple):
         known = replace(sentence, coverage=self.coverage, checked=frozenset(self.checked))
         return words._replace(sentence=known)
 
-    def restricted(self, labels: tuple[str, ...]) -> "SupportExample":
+    def restricted(self, labels: tuple[str, ...]) -> SupportExample:
         """Checked for these labels, and without the marks of any other."""
         marks = tuple(mark for mark in self.marks if mark.label in labels)
         alternatives = tuple(group for group in self.alternatives if group[0].label in labels)
@@ -88,11 +88,11 @@ class SupportSet:
     # The examples were dropped after the fit.
     forgotten: bool = False
 
-    def emptied(self) -> "SupportSet":
+    def emptied(self) -> SupportSet:
         names = {label: name for label, name in self.names.items() if label in self.listed}
         return SupportSet((), names, self.listed, self.closed)
 
-    def without(self, texts: Collection[str]) -> "SupportSet":
+    def without(self, texts: Collection[str]) -> SupportSet:
         """Without the examples that have the same words as one of `texts`."""
         if not texts or not self.examples:
             return self
@@ -100,12 +100,12 @@ class SupportSet:
         kept = (example for example in self.examples if _wording(example.text) not in gone)
         return replace(self, examples=tuple(kept))
 
-    def with_listed(self, labels: Labels, closed: bool = False) -> "SupportSet":
+    def with_listed(self, labels: Labels, closed: bool = False) -> SupportSet:
         new = label_names(labels)
         names, listed = dict(sorted({**self.names, **new}.items())), self.listed.union(new)
         return replace(self, names=names, listed=listed, closed=self.closed or closed)
 
-    def with_marked(self, labels: Iterable[str]) -> "SupportSet":
+    def with_marked(self, labels: Iterable[str]) -> SupportSet:
         if self.closed:
             return self
         return replace(self, names=label_names({**label_names(labels), **self.names}))
@@ -116,7 +116,7 @@ class SupportSet:
         terms: Iterable[tuple[str, str]],
         labels: Labels | None,
         partial: bool,
-    ) -> "SupportSet":
+    ) -> SupportSet:
         """This set and more. A complete example replaces an older one with the same words."""
         coverage = PARTIAL_COVERAGE if partial else 1.0
         records = list(records)

@@ -33,7 +33,7 @@ class Style:
     crowding: float = 0.0
 
     @classmethod
-    def draw(cls, rng: random.Random) -> "Style":
+    def draw(cls, rng: random.Random) -> Style:
         if rng.random() < 0.35:
             return cls(tokenised=True)
         markup, crowding = (0.35 * (rng.random() < 0.07) for _ in range(2))

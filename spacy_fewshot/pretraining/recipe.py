@@ -66,7 +66,7 @@ class Recipe:
         return self.kinds.get(label) or self.kinds.get(label.split()[-1])
 
     @classmethod
-    def read(cls, path: Path) -> "Recipe":
+    def read(cls, path: Path) -> Recipe:
         recipe = _extended(path)
         sources, model_labelled, languages = (
             {name: build(SourceOptions, options) for name, options in recipe.get(key, {}).items()}

@@ -49,7 +49,7 @@ class Outcome(NamedTuple):
         return safetensors.numpy.save({f"{i:02}": np.array(x) for i, x in enumerate(arrays)})
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Outcome":
+    def from_bytes(cls, data: bytes) -> Outcome:
         *arrays, empty, gold, facts, is_tuned = (
             x for _, x in sorted(safetensors.numpy.load(data).items())
         )

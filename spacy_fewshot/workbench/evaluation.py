@@ -35,7 +35,7 @@ class Score(NamedTuple):
     mentions: int
 
     @classmethod
-    def of(cls, hits: int, found: int, gold: int) -> "Score":
+    def of(cls, hits: int, found: int, gold: int) -> Score:
         precision, recall = 100 * hits / max(found, 1), 100 * hits / max(gold, 1)
         return cls(precision, recall, float(f1(hits, found, gold)), gold)
 

@@ -6,6 +6,9 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import IO, Any
 
+lazy from openpyxl import Workbook
+lazy from openpyxl.cell import WriteOnlyCell
+
 from ..errors import FewshotError
 
 Cells = Iterable[Sequence[Any]]
@@ -37,9 +40,6 @@ def check_xlsx(count: int, cells: Iterable[Any], where: str) -> None:
 
 
 def write_xlsx(file: IO[bytes], rows: Cells) -> None:
-    from openpyxl import Workbook
-    from openpyxl.cell import WriteOnlyCell
-
     book = Workbook(write_only=True)
     sheet = book.create_sheet("Sheet1")
 

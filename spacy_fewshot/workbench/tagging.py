@@ -39,7 +39,7 @@ def _batches(rows: Iterable[Row | str], max_length: int, size: int) -> Iterator[
 
 def tag(
     nlp: Language, rows: Iterable[Row | str], n_process: int = 1, *, transient: bool = False
-) -> Generator[tuple[Doc, Row], None, None]:
+) -> Generator[tuple[Doc, Row]]:
     """Each row's Doc, with the row.
 
     With `transient`, memory stays flat, as the vocabulary forgets each batch's new words. A Doc is
@@ -48,7 +48,7 @@ def tag(
     if n_process == 1:
         batches = _batches(rows, nlp.max_length, nlp.batch_size)
         pairs = ([(row["text"], row) for row in batch] for batch in batches)
-        tagged: Generator[Tagged, None, None] = (nlp.pipe(x, as_tuples=True) for x in pairs)
+        tagged: Generator[Tagged] = (nlp.pipe(x, as_tuples=True) for x in pairs)
     else:
         batches = _batches(rows, nlp.max_length, WORKER_BATCH_ROWS)
         tagged = tag_in_workers(nlp, batches, n_process if n_process > 0 else cpu_count())

@@ -29,9 +29,7 @@ def _tag(texts: list[tuple[str, int]]) -> list[tuple[bytes, int]]:
         return [(doc.to_bytes(), i) for doc, i in _nlp.pipe(texts, as_tuples=True)]
 
 
-def tag_in_workers(
-    nlp: Language, batches: Iterable[list[Row]], count: int
-) -> Generator[Tagged, None, None]:
+def tag_in_workers(nlp: Language, batches: Iterable[list[Row]], count: int) -> Generator[Tagged]:
     """Each batch's Docs and rows, in order. A Doc is made only when it is asked for."""
 
     def docs(batch: list[Row], result: Future) -> Iterator[tuple[Doc, Row]]:

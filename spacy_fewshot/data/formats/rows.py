@@ -2,7 +2,7 @@
 
 import reprlib
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from ...errors import FewshotError
 from ..records import Record
@@ -10,7 +10,6 @@ from .files import Skips
 
 # Each row with its place, for messages.
 Rows = list[tuple[str, Any]]
-Found = TypeVar("Found")
 OURS = '{"text": "...", "spans": [{"start": 0, "end": 4, "label": "DRUG"}]}'
 
 
@@ -19,7 +18,9 @@ def no_layout(row: Any, where: str) -> str:
     return f"{where}: this record, {shown}, is in no layout that we know. Ours is {OURS}."
 
 
-def read_each(rows: Rows, skips: Skips, read: Callable[[Any, str], Iterable[Found]]) -> list[Found]:
+def read_each[Found](
+    rows: Rows, skips: Skips, read: Callable[[Any, str], Iterable[Found]]
+) -> list[Found]:
     """What `read` finds in each row. A row that it cannot read goes to `skips`, whole."""
     found: list[Found] = []
     for where, row in rows:

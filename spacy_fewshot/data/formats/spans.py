@@ -39,7 +39,7 @@ def offset(value: Any, where: str) -> int:
     try:
         if not isinstance(value, bool) and int(value) == float(value):
             return int(value)
-    except (OverflowError, TypeError, ValueError):
+    except OverflowError, TypeError, ValueError:
         pass
     raise FewshotError(f"{where}: {reprlib.repr(value)} is no offset. It must be a whole number.")
 

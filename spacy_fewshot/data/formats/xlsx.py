@@ -11,6 +11,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+lazy import openpyxl
+
 from ...errors import FewshotError, FewshotWarning
 
 SAMPLE_ROWS = 20
@@ -52,8 +54,6 @@ def _likeness(sheet: Any, column: str) -> tuple[bool, int]:
 
 def sheet_rows(path: Path, column: str) -> Iterator[tuple[int, tuple[list[str], list[Any]]]]:
     """The numbered rows of the first visible sheet with a table. A formula gives its result."""
-    import openpyxl
-
     try:
         with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
             for sheet in book.worksheets:

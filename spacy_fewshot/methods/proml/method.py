@@ -139,5 +139,7 @@ class ProML(Method[ProMLState]):
                 texts.append(Text([s.relabel(wanted) for s in part], episode.names, is_support))
         words = encode(self.network.encoder, texts)
         tags = [io_tags(text.sentences, list(text.names), self.network.device) for text in texts]
-        losses = map(self.network.proml.loss, words[::2], tags[::2], words[1::2], tags[1::2])
+        losses = map(
+            self.network.proml.loss, words[::2], tags[::2], words[1::2], tags[1::2], strict=True
+        )
         return {"contrastive": torch.stack(list(losses)).mean()}

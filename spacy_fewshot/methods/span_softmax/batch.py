@@ -50,7 +50,7 @@ def lay_out(
         parts += [SUPPORT] * len(episode.support) + [QUERY] * len(episode.query) + [FILLER]
 
     def label_set(labels: Sequence[Mapping[str, str]]) -> LabelSet:
-        gold = Targets.joined([*map(Targets.of, texts, map(list, labels))], size)
+        gold = Targets.joined([*map(Targets.of, texts, map(list, labels), strict=True)], size)
         rows = np.full((len(episodes), gold.chance.shape[1]), -1)
         for i, own in enumerate(labels):
             rows[i, : len(own)] = [row[name] for name in own.values()]

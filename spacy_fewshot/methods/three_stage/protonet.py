@@ -112,7 +112,8 @@ class PromptProtoNet(Method[ProtoNetState]):
         texts += [list(episode.query) for episode in episodes]
         vectors = encoder([sentence for text in texts for sentence in text])
         parts = vectors.split([sum(map(len, text)) for text in texts])
-        each = [*map(self._episode_losses, episodes, parts, parts[len(episodes) :])]
+        shown, asked = parts[: len(episodes)], parts[len(episodes) :]
+        each = [*map(self._episode_losses, episodes, shown, asked, strict=True)]
         return {name: torch.stack([losses[name] for losses in each]).mean() for name in each[0]}
 
     def _episode_losses(self, episode: Episode, shown: Tensor, asked: Tensor) -> Losses:

@@ -49,7 +49,7 @@ class Mentions(NamedTuple):
     labels: Tensor  # [spans]
 
     @classmethod
-    def at(cls, words: Tensor, w: Tensor, i: Tensor, labels: Tensor) -> "Mentions":
+    def at(cls, words: Tensor, w: Tensor, i: Tensor, labels: Tensor) -> Mentions:
         """The spans in the cells [w, i] of a grid over `words`."""
         return cls(torch.stack([words[i], words[i + w]]), labels)
 

@@ -25,7 +25,7 @@ class Answer(NamedTuple):
     def line(self) -> str:
         return json.dumps({**self.record.to_json(), **self.others}, ensure_ascii=False)
 
-    def renamed(self, names: Mapping[str, str]) -> "Answer":
+    def renamed(self, names: Mapping[str, str]) -> Answer:
         def marks(old: Iterable[Mark]) -> tuple[Mark, ...]:
             return tuple(sorted({m._replace(label=names.get(m.label, m.label)) for m in old}))
 
@@ -34,7 +34,7 @@ class Answer(NamedTuple):
         checked = record.checked and tuple(sorted(names.get(x, x) for x in record.checked))
         return Answer(replace(record, checked=checked), self.others)
 
-    def checked_for(self, labels: Iterable[str]) -> "Answer":
+    def checked_for(self, labels: Iterable[str]) -> Answer:
         return Answer(replace(self.record, checked=tuple(sorted(labels))), self.others)
 
     @property
@@ -85,7 +85,7 @@ class AnswerFile:
             row = json.loads(line)
             if isinstance(row["text"], str) and row.keys() & {"spans", "entities", "answer"}:
                 return row
-        except (KeyError, RecursionError, TypeError, ValueError):
+        except KeyError, RecursionError, TypeError, ValueError:
             pass
         raise FewshotError(
             f'{self.path}, line {number}: this is not an example with "text" and "spans". Mend it, '

@@ -39,7 +39,7 @@ def _change(action: Callable[..., Json | None]) -> Callable[..., Json]:
     """An action that runs alone, on the file as it now is, and that the workers learn of."""
 
     @wraps(action)
-    def run(self: "Api", **arguments: Any) -> Json:
+    def run(self: Api, **arguments: Any) -> Json:
         with self._session.lock:
             self._session.sync()
             reply = action(self, **arguments)

@@ -23,7 +23,7 @@ class Notes:
     outcomes: dict[str, list[tuple[str, bool]]] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, path: Path) -> "Notes":
+    def read(cls, path: Path) -> Notes:
         try:
             return cls(**json.loads(path.read_bytes())) if path.exists() else cls()
         except (TypeError, ValueError) as error:
