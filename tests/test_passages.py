@@ -94,9 +94,9 @@ def test_a_large_input_is_sampled_from_end_to_end(monkeypatch):
 
 
 def test_suggest_ranks_entities_first_and_skips_what_it_has(nlp):
-    texts = ["Thanks a lot.", *[TEXTS[0]] * 3, TEXTS[1], "The clinic opens at nine."]
+    texts = ["Thanks again.", *[TEXTS[0]] * 3, TEXTS[1], "The clinic opens at nine."]
     docs = suggest(nlp, texts, 10, 1)
-    assert sorted(doc.text for doc in docs) == sorted(["Thanks a lot.", *TEXTS[:2]])
+    assert sorted(doc.text for doc in docs) == sorted(["Thanks again.", *TEXTS[:2]])
     assert docs[0].ents
     with pytest.raises(FewshotError, match="already an example"):
         suggest(nlp, texts[-1:])
