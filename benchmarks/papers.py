@@ -23,6 +23,7 @@ from .few_nerd.training import read_log
 from .results import Results, Row
 
 app = typer.Typer()
+SMALL_ENCODER, CPU_STEPS = "intfloat/e5-small-v2", 1000
 GROUPS = {"main": SYSTEMS, "ablations": ABLATIONS, "sweeps": SWEEPS}
 SIZES = ((5, 1), (5, 5), (10, 1), (10, 5))
 # Gives a row's key, and its figures.
@@ -76,21 +77,26 @@ def few_nerd(
     data: Path,
     runs: Path,
     results: Path,
-    configs: Path = Path("configs/bert-base"),
+    configs: Path | None = None,
     encoder: str | None = None,
     steps: int | None = None,
     batch: int | None = None,
-    count: int = 5000,
-    tuned_count: int = 500,
+    count: int = 500,
+    tuned_count: int = 100,
     dev_count: int = 200,
     tune_steps: int = 8,
-    systems: str = "main",
+    systems: str = "main,ablations",
     modes: str = "inter,intra",
     sizes: str = ",".join(f"{ways}-{shots}" for ways, shots in SIZES),
     gpu_id: int = -1,
     workers: int = 1,
 ) -> None:
-    """Train into RUNS on DATA/{inter,intra}, and score. Several commands can share RUNS."""
+    """Train into RUNS on DATA/{inter,intra}, and score. Several commands can share RUNS.
+
+    Without --configs, it trains a small encoder for as long as suits a CPU.
+    """
+    if configs is None:
+        configs, encoder, steps = Path("configs"), encoder or SMALL_ENCODER, steps or CPU_STEPS
     names = [name for word in systems.split(",") for name in GROUPS.get(word, [word])]
     if unknown := sorted(set(names) - set(ALL)):
         raise typer.BadParameter(f"Unknown systems {unknown}. Choose from {[*GROUPS, *ALL]}.")
