@@ -3,6 +3,7 @@
 from itertools import product
 from typing import Any
 
+from .few_nerd.stages import ALPHAS, LAMBDAS, RHOS
 from .results import ROOT, Results, table
 
 PAPERS = Results(ROOT / "benchmarks/results/papers.jsonl")
@@ -14,28 +15,34 @@ PUBLISHED = {
     "Ji and Kong": (68.20, 72.86, 64.72, 68.62, 56.35, 65.22, 50.51, 58.35),
     "ProML": (68.23, 75.30, None, None, 56.49, 68.12, None, None),
 }
-ABLATIONS = {
-    "three_stage": "three stages",
-    "no_soft": "no soft labels (the teacher, tuned)",
-    "no_prompt": "no prompt",
-    "neither": "neither",
+# The encoders of the main table and of the paired ablations.
+MAIN, PAIRED = "intfloat/e5-small-v2", "sentence-transformers/all-MiniLM-L6-v2"
+TITLES = {
+    "three_stage": "tuned",
+    "untuned": "untuned",
+    "untuned_no_soft": "no soft labels",
     "doubled": "doubled teacher logits",
-    "partly_unknown": "the teacher, with unmarked spans partly unknown",
-    "untuned": "no support tuning",
-    "untuned_no_soft": "no support tuning, no soft labels",
-    "gold_spans": "Prompt-ProtoNet on gold spans",
-    "gold_spans_no_prompt": "ProtoNet on gold spans",
-    "proml": "ProML: A+B",
-    "plain": "plain",
-    "a": "A",
-    "b": "B",
-    "plain_b": "plain+B",
-    "one_neighbour": "A+B, one neighbour",
+    "partly_unknown": "no soft labels, unmarked spans partly unknown",
+    "no_prompt": "no prompt",
+    "neither": "no soft labels, no prompt",
+    **{f"lambda_{x}": f"λ = {x / 100}" for x in LAMBDAS},
+    "gold_spans": "gold spans",
+    "gold_spans_no_prompt": "gold spans, no prompt",
+    **{f"alpha_{x}": f"gold spans, α = {x / 100}" for x in ALPHAS},
+    "proml": "ProML A+B",
+    "plain": "ProML plain",
+    "a": "ProML A",
+    "b": "ProML B",
+    "plain_b": "ProML plain+B",
+    "one_neighbour": "ProML A+B, one neighbour",
+    **{f"rho_{x}": f"ProML, ρ = {x / 100}" for x in RHOS},
 }
 
 
-def _row(system: str, mode: str, ways: int, shots: int) -> dict[str, Any]:
-    return next(iter(PAPERS.rows(system=system, data=mode, ways=ways, shots=shots)), {})
+def _row(system: str, mode: str, ways: int, shots: int, encoder: str = MAIN) -> dict[str, Any]:
+    """The latest, if there is any."""
+    rows = PAPERS.rows(system=system, data=mode, ways=ways, shots=shots, encoder=encoder)
+    return rows[-1] if rows else {}
 
 
 def _with_interval(row: dict[str, Any]) -> str | None:
@@ -49,7 +56,11 @@ def few_nerd() -> str:
         "span_softmax": "**our default method**",
         "span_softmax_tuned": "**with support tuning**",
     }
-    ours = {system: title for system, title in titles.items() if PAPERS.rows(system=system)}
+    ours = {
+        system: title
+        for system, title in titles.items()
+        if PAPERS.rows(system=system, encoder=MAIN)
+    }
     rows = [
         [
             title,
@@ -76,10 +87,26 @@ def span_f1() -> str:
     )
 
 
+def _difference(row: dict[str, Any]) -> list[str | None]:
+    if "against" not in row:
+        return [None, None]
+    figures = (round(x, 1) or 0.0 for x in (row["difference"], *row["difference_interval"]))
+    return [TITLES[row["against"]], "{:+.1f} ({:+.1f} to {:+.1f})".format(*figures)]
+
+
+def paired_ablations() -> str:
+    rows = (
+        [mode.upper(), title, row["episodes"], row["f1"], *_difference(row)]
+        for mode, (system, title) in product(("inter", "intra"), TITLES.items())
+        if (row := _row(system, mode, 5, 1, PAIRED))
+    )
+    return table(["mode", "system", "episodes", "F1", "against", "difference"], rows)
+
+
 def ablations() -> str:
     rows = (
-        [title, row["episodes"], _with_interval(row), *_errors(row)]
-        for system, title in ABLATIONS.items()
-        for row in PAPERS.rows(system=system, data="inter", ways=5, shots=1)
+        [title, _with_interval(row), *_errors(row)[1:]]
+        for system, title in TITLES.items()
+        if system != "three_stage" and (row := _row(system, "inter", 5, 1))
     )
-    return table(["system", "episodes", "F1", "span F1", "wrong span, %", "wrong type, %"], rows)
+    return table(["system", "F1", "wrong span, %", "wrong type, %"], rows)
