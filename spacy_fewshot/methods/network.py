@@ -74,14 +74,6 @@ class Network(nn.Module):
 _untuned: WeakKeyDictionary[Network, Network] = WeakKeyDictionary()
 
 
-def _halve(transformer: nn.Module) -> None:
-    """Mixed precision would round these weights again in every pass."""
-    for layer in transformer.modules():
-        if isinstance(layer, nn.Linear):
-            for name, weight in list(layer.named_parameters()):
-                setattr(layer, name, nn.Parameter(weight.half(), False))
-
-
 def for_inference(base: Network, tuned: Mapping[str, Tensor]) -> Network:
     """A network that serves `base` with the `tuned` weights, and leaves `base` as it is."""
     if not tuned and base in _untuned:
@@ -90,8 +82,6 @@ def for_inference(base: Network, tuned: Mapping[str, Tensor]) -> Network:
     network.load_state_dict(tuned, strict=False, assign=True)
     if network.device.type == "cpu" and int8.available():
         int8.use_int8(network, network.encoder.transformer)
-    if network.device.type == "cuda":
-        _halve(network.encoder.transformer)
     words = network.encoder.transformer.get_input_embeddings()
     for layer in network.modules():
         if layer is not words and isinstance(getattr(layer, "weight", None), Compact):
