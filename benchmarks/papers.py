@@ -16,7 +16,7 @@ from spacy_fewshot.data.episode_files import read_episodes, read_names
 from spacy_fewshot.papers.protocols import evaluate_episodes, evaluate_low_resource
 
 from .few_nerd.episodes import Mode, Size
-from .few_nerd.scoring import Scoring
+from .few_nerd.scoring import TUNE_STEPS, Scoring
 from .few_nerd.stages import STAGES, Stages
 from .few_nerd.systems import ABLATIONS, ALL, SWEEPS, SYSTEMS
 from .few_nerd.training import read_log
@@ -84,7 +84,7 @@ def few_nerd(
     count: int = 500,
     tuned_count: int = 100,
     dev_count: int = 200,
-    tune_steps: int = 8,
+    tune_steps: int = TUNE_STEPS,
     systems: str = "main,ablations",
     modes: str = "inter,intra",
     sizes: str = ",".join(f"{ways}-{shots}" for ways, shots in SIZES),

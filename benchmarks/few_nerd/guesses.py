@@ -16,7 +16,7 @@ from spacy_fewshot.methods.three_stage.protonet import PromptProtoNet
 from spacy_fewshot.papers.protocols import count_errors, count_spans
 from spacy_fewshot.scores import f1
 
-THRESHOLDS = (0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+THRESHOLDS = (0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 RADII = 12
 # One row a guess. Words are counted through the whole query. The threshold applies to `strength`,
 # which is the recognizer's score where there is one.

@@ -25,5 +25,4 @@ def remember_sentences(network: Network) -> None:
             known.update(zip(new, read(new).split([*map(len, new)]), strict=True))
         return torch.cat([known[text] for text in texts])
 
-    if network.device.type == "cpu":  # a GPU reads an episode as soon as it reads one sentence
-        encoder.forward = forward  # type: ignore[method-assign]
+    encoder.forward = forward  # type: ignore[method-assign]

@@ -18,10 +18,10 @@ from spacy_fewshot.scores import f1
 
 from ..results import Row
 from .episodes import Size
-from .guesses import best_cutoffs, count, guess
+from .guesses import THRESHOLDS, best_cutoffs, count, guess
 from .remembering import remember_sentences
-from .stages import Stages, checksum, fingerprint, made_once
-from .systems import ALL, Setup, System
+from .stages import Stages, checksum, fingerprint, make_once
+from .systems import ALL, Setup
 from .training import load, method_of
 
 RESAMPLES = 2000
@@ -31,6 +31,7 @@ CHUNK = 100
 DEV_WAYS, FIVE_SHOT_SHARE, TUNED_SHARE = 5, 0.3, 0.5
 # The words in a step of tuning, by the number of shots: about one support set.
 TUNE_WORDS = {1: 200, 5: 600}
+TUNE_STEPS = 8
 Counts = Sequence[Counter[str]]
 
 
@@ -61,7 +62,7 @@ class Scoring:
     # Test episodes, for systems that tune nothing and for those that do.
     count: int
     tuned_count: int
-    tune_steps: int = 8
+    tune_steps: int = TUNE_STEPS
 
     def _guesses(
         self, setup: Setup, shots: int, source: object, episodes: Sequence[Episode]
@@ -70,7 +71,7 @@ class Scoring:
         stages, steps = self.stages, self.tune_steps * setup.tuned
         settings = setup.settings | ({"tune_words": TUNE_WORDS[shots]} if steps else {})
         folders = [stages.folder(stage) for stage in setup.stages]
-        run = fingerprint([folder.name for folder in folders], settings, steps, source)
+        run = fingerprint([x.name for x in folders], settings, steps, source, min(THRESHOLDS))
 
         @cache
         def methods() -> list[Method]:
@@ -87,15 +88,21 @@ class Scoring:
                 ends = np.cumsum([*map(len, guesses)])
                 np.savez_compressed(file, guesses=np.concatenate(guesses), ends=ends)
 
+        chunks = {
+            folders[0].with_name(f"guesses-{run}") / f"{start}-{end}.npz": episodes[start:end]
+            for start, end in pairwise([*range(0, len(episodes), CHUNK), len(episodes)])
+        }
+        make_once({path: partial(save, path, chunk) for path, chunk in chunks.items()})
         found: list[np.ndarray] = []
-        for start, end in pairwise([*range(0, len(episodes), CHUNK), len(episodes)]):
-            path = folders[0].with_name(f"guesses-{run}") / f"{start}-{end}.npz"
-            with np.load(made_once(path, partial(save, path, episodes[start:end]))) as saved:
+        for path in chunks:
+            with np.load(path) as saved:
                 found += np.split(saved["guesses"], saved["ends"][:-1])
         return run, found
 
-    def _choose(self, system: System, shots: int) -> Row:
+    @cache  # noqa: B019 - a `Scoring` holds only paths and numbers
+    def _choose(self, name: str, shots: int) -> Row:
         """The best set-up and cut-offs on dev, with each set-up's F1 there."""
+        system = ALL[name]
         if system.cutoffs and len(system.setups) == 1:
             return {"setup": system.setups[0], "cutoffs": system.cutoffs}
         share = (FIVE_SHOT_SHARE if shots > 1 else 1) * (TUNED_SHARE if system.tuned else 1)
@@ -107,10 +114,10 @@ class Scoring:
         chosen = {"setup": system.setups[best], "cutoffs": system.cutoffs or cutoffs[best]}
         return chosen | {"dev": scores}
 
-    def _counts(self, system: System, size: Size) -> tuple[Row, Counts]:
-        mode, choice = self.stages.mode, self._choose(system, size[1])
+    def _counts(self, name: str, size: Size) -> tuple[Row, Counts]:
+        mode, choice = self.stages.mode, self._choose(name, size[1]).copy()
         setup, cutoffs = choice.pop("setup"), choice.pop("cutoffs")
-        episodes = mode.test(size, self.tuned_count if system.tuned else self.count)
+        episodes = mode.test(size, self.tuned_count if setup.tuned else self.count)
         run, guesses = self._guesses(setup, size[1], checksum(mode.test_file(size)), episodes)
         choice |= {"stages": setup.stages, **setup.settings, "threshold": cutoffs.threshold}
         choice |= {"tune_steps": self.tune_steps} if setup.tuned else {}
@@ -119,11 +126,11 @@ class Scoring:
         return choice | {"run": fingerprint(run, cutoffs, len(counts))}, counts
 
     def row(self, name: str, size: Size, paired: bool) -> Row:
-        system = ALL[name]
-        row, counts = self._counts(system, size)
+        row, counts = self._counts(name, size)
         row |= summarise(counts)
         if paired:
-            other, others = self._counts(ALL[system.against], size)
+            against = ALL[name].against
+            other, others = self._counts(against, size)
             row["run"] = fingerprint(row["run"], other["run"])
-            row |= {"against": system.against, **paired_difference(counts, others)}
+            row |= {"against": against, **paired_difference(counts, others)}
         return row

@@ -2,13 +2,15 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from spacy.util import load_config
 
 from .episodes import Mode, Size
@@ -54,13 +56,13 @@ def checksum(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
-def made_once(path: Path, make: Callable[[], object]) -> Path:
-    """Make `path` unless it exists. If another process is making it, wait for that one."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_suffix(".lock")):
-        if not path.exists():
-            make()
-    return path
+def make_once(makers: Mapping[Path, Callable[[], object]]) -> None:
+    """Make each path unless it exists. Those that other processes are making are awaited last."""
+    for blocking, (path, make) in product((False, True), makers.items()):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(Timeout), FileLock(path.with_suffix(".lock"), blocking=blocking):
+            if not path.exists():
+                make()
 
 
 @dataclass(frozen=True)
@@ -123,4 +125,5 @@ class Stages:
             train(self.recipe(name), self.mode, partial, self.device, teacher)
             partial.rename(folder)
 
-        return made_once(folder, make)
+        make_once({folder: make})
+        return folder

@@ -7,7 +7,7 @@ from .stages import ALPHAS, LAMBDAS, RHOS, SHARES
 
 SPAN_SOFTMAX = ("span_softmax", "span_softmax_60")
 # The rates of support tuning that are tried on dev.
-RECOGNIZER_RATES, SPAN_SOFTMAX_RATES = (3e-5, 1e-4, 2e-4), (1e-4, 3e-4)
+RECOGNIZER_RATES, SPAN_SOFTMAX_RATES = (3e-5, 1e-4, 2e-4, 4e-4), (1e-4, 3e-4)
 
 
 class Setup(NamedTuple):
