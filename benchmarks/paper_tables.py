@@ -3,6 +3,8 @@
 from itertools import product
 from typing import Any
 
+from spacy_fewshot.pretraining.start import ENCODER
+
 from .few_nerd.stages import ALPHAS, LAMBDAS, RHOS
 from .results import ROOT, Results, table
 
@@ -16,7 +18,7 @@ PUBLISHED = {
     "ProML": (68.23, 75.30, None, None, 56.49, 68.12, None, None),
 }
 # The encoders of the main table and of the paired ablations.
-MAIN, PAIRED = "intfloat/e5-small-v2", "sentence-transformers/all-MiniLM-L6-v2"
+MAIN, PAIRED = ENCODER, "sentence-transformers/all-MiniLM-L6-v2"
 TITLES = {
     "three_stage": "tuned",
     "untuned": "untuned",

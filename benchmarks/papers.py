@@ -14,6 +14,7 @@ import typer
 from spacy_fewshot.data.corpus import read_sentences
 from spacy_fewshot.data.episode_files import read_episodes, read_names
 from spacy_fewshot.papers.protocols import evaluate_episodes, evaluate_low_resource
+from spacy_fewshot.pretraining.start import ENCODER
 
 from .few_nerd.episodes import Mode, Size
 from .few_nerd.scoring import TUNE_STEPS, Scoring
@@ -23,7 +24,7 @@ from .few_nerd.training import read_log
 from .results import Results, Row
 
 app = typer.Typer()
-SMALL_ENCODER, CPU_STEPS = "intfloat/e5-small-v2", 1000
+CPU_STEPS = 1000
 GROUPS = {"main": SYSTEMS, "ablations": ABLATIONS, "sweeps": SWEEPS}
 SIZES = ((5, 1), (5, 5), (10, 1), (10, 5))
 # Gives a row's key, and its figures.
@@ -96,7 +97,7 @@ def few_nerd(
     Without --configs, it trains a small encoder for as long as suits a CPU.
     """
     if configs is None:
-        configs, encoder, steps = Path("configs"), encoder or SMALL_ENCODER, steps or CPU_STEPS
+        configs, encoder, steps = Path("configs"), encoder or ENCODER, steps or CPU_STEPS
     names = [name for word in systems.split(",") for name in GROUPS.get(word, [word])]
     if unknown := sorted(set(names) - set(ALL)):
         raise typer.BadParameter(f"Unknown systems {unknown}. Choose from {[*GROUPS, *ALL]}.")

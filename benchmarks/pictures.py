@@ -15,6 +15,7 @@ from spacy_fewshot.data.types import Episode, labels_of
 from spacy_fewshot.methods.network import Network
 from spacy_fewshot.methods.proml import head as proml
 from spacy_fewshot.methods.three_stage.protonet import span_edges
+from spacy_fewshot.pretraining.start import ENCODER
 
 from .few_nerd.training import load
 from .results import ROOT, Results, Row
@@ -97,7 +98,7 @@ def draw_tsne(data: Path, runs: Path, curves: dict[str, Row]) -> Figure:
     return figure
 
 
-def main(data: Path, runs: Path, results: Path, encoder: str) -> None:
+def main(data: Path, runs: Path, results: Path, encoder: str = ENCODER) -> None:
     """Draw the last run of `benchmarks.papers few-nerd` with these arguments and the ablations."""
     rows = Results(results).rows(data="inter", encoder=encoder)
     curves = {row["curve"]: row for row in rows if "curve" in row}

@@ -93,10 +93,11 @@ def test_a_large_input_is_sampled_from_end_to_end(monkeypatch):
     assert len(numbers) == 50 and min(numbers) < 200 and max(numbers) > 800
 
 
-def test_suggest_ranks_entities_first_and_skips_what_it_has(nlp):
-    texts = ["Thanks again.", *[TEXTS[0]] * 3, TEXTS[1], "The clinic opens at nine."]
+@pytest.mark.parametrize("chat", ["Thanks again.", "Thanks a lot.", "It was the best of times."])
+def test_suggest_ranks_entities_first_and_skips_what_it_has(nlp, chat):
+    texts = [chat, *[TEXTS[0]] * 3, TEXTS[1], "The clinic opens at nine."]
     docs = suggest(nlp, texts, 10, 1)
-    assert sorted(doc.text for doc in docs) == sorted(["Thanks again.", *TEXTS[:2]])
+    assert sorted(doc.text for doc in docs) == sorted([chat, *TEXTS[:2]])
     assert docs[0].ents
     with pytest.raises(FewshotError, match="already an example"):
         suggest(nlp, texts[-1:])

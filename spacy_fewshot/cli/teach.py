@@ -65,7 +65,7 @@ def teach(
         raise FewshotError(f"Answers are written as JSONL, so {output} must end in .jsonl.")
     # The answers may lie in a folder of texts, and change all the time, so they are passed over.
     with protecting(*(path for path in texts if not path.is_dir()), output=output):
-        from ..workbench.teach import run
+        from ..workbench.teach import run  # not lazy: a missing extra fails before any reading
 
     own = output.resolve()
     files = [file for path in texts for file in text_files(path) if file.resolve() != own]

@@ -23,6 +23,8 @@ CONTEXT_WORDS = 10
 # A label's name counts as this many of its examples.
 NAME_WEIGHT = 2
 LATEST_MENTIONS, QUERY_STEMS = 50, 40
+# Among fewer passages than this even "a" can be rare, so shared words count for less.
+TELLING_PASSAGES = 100
 
 
 def _stems(text: str) -> set[str]:
@@ -90,4 +92,4 @@ class Pool:
         scores = np.zeros(len(self), dtype=np.float32)
         for stem in sorted(weights, key=weights.__getitem__, reverse=True)[:QUERY_STEMS]:
             scores[np.frombuffer(self._postings[stem], dtype=np.intc)] += weights[stem]
-        return scores / (scores.max() or 1)
+        return scores / (scores.max() or 1) * min(len(self) / TELLING_PASSAGES, 1)
