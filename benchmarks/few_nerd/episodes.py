@@ -9,7 +9,7 @@ from pathlib import Path
 from spacy_fewshot.data.corpus import read_sentences
 from spacy_fewshot.data.episode_files import read_episodes, read_names
 from spacy_fewshot.data.sampling import EpisodeSampler
-from spacy_fewshot.data.types import Episode
+from spacy_fewshot.data.types import Episode, Sentence
 
 Size = tuple[int, int]  # ways and shots
 _sentences = lru_cache(4)(read_sentences)
@@ -33,6 +33,9 @@ class Mode:
 
     def file(self, part: str) -> Path:
         return self.data / self.name / f"{part}.jsonl.gz"
+
+    def sentences(self, part: str) -> list[Sentence]:
+        return _sentences(self.file(part))
 
     def sampled(self, part: str, size: Size, count: int, seed: int = 0) -> list[Episode]:
         sampler, rng = _sampler(self.file(part), self.names, size), random.Random(seed)

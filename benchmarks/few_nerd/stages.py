@@ -29,12 +29,14 @@ class Stage(NamedTuple):
     config: str
     settings: dict[str, Any] = {}
     losses: dict[str, Any] = {}
+    made_up: float = 0.0
 
 
 STAGES = {
-    **{name: Stage(name) for name in ("teacher", "classifier", "proml", "span_softmax", "student")},
+    **{name: Stage(name) for name in ("teacher", "classifier", "proml", "student")},
+    "span_softmax": Stage("span_softmax", made_up=0.5),
     **{f"unknown_{x}": Stage("teacher", losses={"unknown_share": x / 100}) for x in SHARES},
-    "span_softmax_60": Stage("span_softmax", losses={"unknown_share": 0.6}),
+    "real_types": Stage("span_softmax"),
     "no_prompt": Stage("classifier", {"name_prompt": "none"}),
     "plain": Stage("proml", {"prompt": "plain", "rho": 1.0}),
     "a": Stage("proml", {"rho": 1.0}),
@@ -106,6 +108,7 @@ class Stages:
             seed=config["system"]["seed"],
             sizes=MIXED if stage.config == "span_softmax" else SMALLEST,
             dev_episodes=self.dev_episodes,
+            made_up=stage.made_up,
         )
 
     def folder(self, name: str) -> Path:

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 from .guesses import Cutoffs
 from .stages import ALPHAS, LAMBDAS, RHOS, SHARES
 
-SPAN_SOFTMAX = ("span_softmax", "span_softmax_60")
 # The rates of support tuning that are tried on dev.
 RECOGNIZER_RATES, SPAN_SOFTMAX_RATES = (3e-5, 1e-4, 2e-4, 4e-4), (1e-4, 3e-4)
 
@@ -46,9 +45,9 @@ def _proml(stage: str, against: str = "") -> System:
 SYSTEMS = {
     "three_stage": _tuned("student", "classifier"),
     "proml": _proml("proml"),
-    "span_softmax": System([Setup((x,)) for x in SPAN_SOFTMAX]),
+    "span_softmax": _one("span_softmax"),
     "span_softmax_tuned": System(
-        [Setup((x,), True, {"tune_rate": y}) for x in SPAN_SOFTMAX for y in SPAN_SOFTMAX_RATES],
+        [Setup(("span_softmax",), True, {"tune_rate": x}) for x in SPAN_SOFTMAX_RATES],
         "span_softmax",
     ),
 }
@@ -67,6 +66,7 @@ ABLATIONS = {
     ),
     "gold_spans": _one("classifier", cutoffs=Cutoffs()),
     "gold_spans_no_prompt": _one("no_prompt", against="gold_spans", cutoffs=Cutoffs()),
+    "real_types": _one("real_types", against="span_softmax"),
     "proml_published": System([Setup(("proml",), False, {"neighbours": 1})], "proml", Cutoffs()),
     **{name: _proml(name, "proml") for name in ("plain", "a", "b", "plain_b")},
 }

@@ -1,6 +1,7 @@
 """Training one stage as its config says. It is `spacy train` without Docs, and it resumes."""
 
 import json
+import random
 import time
 from dataclasses import dataclass
 from functools import cache
@@ -22,6 +23,7 @@ from spacy_fewshot.pretraining.resuming import PROGRESS, resume, save_progress
 
 from .episodes import Mode, Size
 from .guesses import best_cutoffs, guess
+from .made_up_types import MadeUpTypes
 from .remembering import remember_sentences
 
 LOG, BEST = "log.json", "model-best"
@@ -49,6 +51,8 @@ class Recipe:
     # Each step takes the next of these. Dev episodes have the first.
     sizes: tuple[Size, ...]
     dev_episodes: int
+    # The share of each episode's labels that become made-up types.
+    made_up: float
 
 
 def method_of(network: Network) -> Method:
@@ -80,6 +84,7 @@ def train(recipe: Recipe, mode: Mode, folder: Path, device: str, teacher: Path |
     network.set_dropout(recipe.dropout)
     optimizer, weights = Optimizer(network, **recipe.adam), LossWeights(**recipe.losses)
     teachers = [for_inference(load(teacher, device), {})] if teacher else []
+    made_up = MadeUpTypes(mode.sentences("train"), encoder)
     done = resume(network, optimizer, folder)
     log = [row for row in read_log(folder) if row["step"] <= done] if done else []
     warmup, interval = recipe.warmup_steps / recipe.steps, max(recipe.steps // EVALUATIONS, 1)
@@ -88,6 +93,8 @@ def train(recipe: Recipe, mode: Mode, folder: Path, device: str, teacher: Path |
         seed = recipe.seed * recipe.steps + step  # so that a resumed run is the same
         torch.manual_seed(seed)
         episodes = mode.sampled("train", recipe.sizes[step % len(recipe.sizes)], recipe.batch, seed)
+        rng = random.Random(seed)
+        episodes = [made_up.apply(episode, recipe.made_up, rng) for episode in episodes]
         loss = torch.stack([*episode_losses(network, episodes, weights, *teachers).values()]).sum()
         loss.backward()
         share = schedule(step - 1, recipe.steps, warmup=warmup, decay=1 - warmup)
