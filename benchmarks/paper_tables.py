@@ -36,7 +36,7 @@ TITLES = {
     "a": "ProML A",
     "b": "ProML B",
     "plain_b": "ProML plain+B",
-    "one_neighbour": "ProML A+B, one neighbour",
+    "proml_published": "ProML A+B, one neighbour and no threshold",
     **{f"rho_{x}": f"ProML, ρ = {x / 100}" for x in RHOS},
 }
 
@@ -103,12 +103,3 @@ def paired_ablations() -> str:
         if (row := _row(system, mode, 5, 1, PAIRED))
     )
     return table(["mode", "system", "episodes", "F1", "against", "difference"], rows)
-
-
-def ablations() -> str:
-    rows = (
-        [title, _with_interval(row), *_errors(row)[1:]]
-        for system, title in TITLES.items()
-        if system != "three_stage" and (row := _row(system, "inter", 5, 1))
-    )
-    return table(["system", "F1", "wrong span, %", "wrong type, %"], rows)
