@@ -52,16 +52,11 @@ def _with_interval(row: dict[str, Any]) -> str | None:
 
 
 def few_nerd() -> str:
-    titles = {
+    ours = {
         "three_stage": "**our three stages**",
         "proml": "**our ProML**",
         "span_softmax": "**our default method**",
-        "span_softmax_tuned": "**with support tuning**",
-    }
-    ours = {
-        system: title
-        for system, title in titles.items()
-        if PAPERS.rows(system=system, encoder=MAIN)
+        "made_up": "**with made-up types**",
     }
     rows = [
         [

@@ -27,7 +27,6 @@ app = typer.Typer()
 CPU_STEPS = 1000
 GROUPS = {"main": SYSTEMS, "ablations": ABLATIONS, "sweeps": SWEEPS}
 SIZES = ((5, 1), (5, 5), (10, 1), (10, 5))
-ON_INTRA = ("untuned", "real_types")
 # Gives a row's key, and its figures.
 Job = Callable[[], tuple[Row, Row]]
 
@@ -54,8 +53,8 @@ def _score(scoring: Scoring, name: str, size: Size, paired: bool) -> tuple[Row, 
 
 
 def _is_run(name: str, mode: str, size: Size) -> bool:
-    """Ablations run on INTER 5-way 1-shot. Two run on INTRA too, where they count most."""
-    return name in SYSTEMS or (size == SIZES[0] and (mode == "inter" or name in ON_INTRA))
+    """Ablations run on INTER 5-way 1-shot. That of tuning runs on INTRA too, where it counts."""
+    return name in SYSTEMS or (size == SIZES[0] and (mode == "inter" or name == "untuned"))
 
 
 def _in_worker(job: Job) -> tuple[Row, Row]:

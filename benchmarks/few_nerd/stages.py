@@ -33,10 +33,9 @@ class Stage(NamedTuple):
 
 
 STAGES = {
-    **{name: Stage(name) for name in ("teacher", "classifier", "proml", "student")},
-    "span_softmax": Stage("span_softmax", made_up=0.5),
+    **{name: Stage(name) for name in ("teacher", "classifier", "proml", "span_softmax", "student")},
     **{f"unknown_{x}": Stage("teacher", losses={"unknown_share": x / 100}) for x in SHARES},
-    "real_types": Stage("span_softmax"),
+    "made_up": Stage("span_softmax", losses={"unknown_share": 0.6}, made_up=0.5),
     "no_prompt": Stage("classifier", {"name_prompt": "none"}),
     "plain": Stage("proml", {"prompt": "plain", "rho": 1.0}),
     "a": Stage("proml", {"rho": 1.0}),

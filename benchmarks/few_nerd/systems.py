@@ -46,9 +46,9 @@ SYSTEMS = {
     "three_stage": _tuned("student", "classifier"),
     "proml": _proml("proml"),
     "span_softmax": _one("span_softmax"),
-    "span_softmax_tuned": System(
-        [Setup(("span_softmax",), True, {"tune_rate": x}) for x in SPAN_SOFTMAX_RATES],
-        "span_softmax",
+    "made_up": _one("made_up", against="span_softmax"),
+    "made_up_tuned": System(
+        [Setup(("made_up",), True, {"tune_rate": x}) for x in SPAN_SOFTMAX_RATES], "made_up"
     ),
 }
 ABLATIONS = {
@@ -66,7 +66,6 @@ ABLATIONS = {
     ),
     "gold_spans": _one("classifier", cutoffs=Cutoffs()),
     "gold_spans_no_prompt": _one("no_prompt", against="gold_spans", cutoffs=Cutoffs()),
-    "real_types": _one("real_types", against="span_softmax"),
     "proml_published": System([Setup(("proml",), False, {"neighbours": 1})], "proml", Cutoffs()),
     **{name: _proml(name, "proml") for name in ("plain", "a", "b", "plain_b")},
 }
