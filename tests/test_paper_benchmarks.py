@@ -4,17 +4,19 @@ import random
 import shutil
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 from conftest import ROOT, build
+from filelock import FileLock
 
 from benchmarks import papers
 from benchmarks.few_nerd import scoring, training
 from benchmarks.few_nerd.episodes import Mode
 from benchmarks.few_nerd.guesses import GUESS, Cutoffs, best_cutoffs, count, guess
 from benchmarks.few_nerd.remembering import remember_sentences
-from benchmarks.few_nerd.stages import STAGES, Stages
+from benchmarks.few_nerd.stages import STAGES, Stages, make_once
 from benchmarks.few_nerd.systems import ALL
 from spacy_fewshot import checkpoint
 from spacy_fewshot.data.sampling import EpisodeSampler
@@ -58,6 +60,19 @@ def test_a_stage_is_reused_only_by_the_same_run(stages):
     teacher = stages.configs / "teacher.cfg"
     teacher.write_text(teacher.read_text().replace("hard = 1.0", "hard = 2.0"))
     assert len({first, *others, stages.folder("student")}) == 5
+
+
+def test_work_that_another_process_holds_is_passed_over_and_made_if_that_one_fails(tmp_path):
+    made, other = [], FileLock(tmp_path / "first.lock")
+    other.acquire()
+
+    def make(name):
+        made.append(name)
+        (tmp_path / name).touch()
+        other.release()
+
+    make_once({tmp_path / name: partial(make, name) for name in ("first", "second")})
+    assert made == ["second", "first"]
 
 
 def test_training_that_is_cut_off_resumes_and_keeps_the_best_on_dev(stages, monkeypatch):
