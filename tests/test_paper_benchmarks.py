@@ -119,7 +119,7 @@ def test_a_variant_is_chosen_on_dev_paired_and_not_scored_twice(stages, monkeypa
 
 @pytest.mark.slow
 def test_the_command_trains_and_scores_in_several_processes(stages):
-    results, systems = stages.runs / "results.jsonl", "untuned_no_soft,proml,span_softmax"
+    results, systems = stages.runs / "results.jsonl", "untuned_no_soft,proml,span_softmax,made_up"
     options = dict(systems=systems, modes="inter", sizes="5-1", steps=1, tuned_count=1)
     options |= dict(configs=CONFIGS, encoder=stages.encoder, dev_count=2)
     for workers in (2, 1):

@@ -18,7 +18,7 @@ from spacy_fewshot.scores import f1
 
 from ..results import Row
 from .episodes import Size
-from .guesses import THRESHOLDS, best_cutoffs, count, guess
+from .guesses import THRESHOLDS, Cutoffs, best_cutoffs, count, guess
 from .remembering import remember_sentences
 from .stages import Stages, checksum, fingerprint, make_once
 from .systems import ALL, Setup
@@ -100,26 +100,25 @@ class Scoring:
         return run, found
 
     @cache  # noqa: B019 - a `Scoring` holds only paths and numbers
-    def _choose(self, name: str, shots: int) -> Row:
+    def _choose(self, name: str, shots: int) -> tuple[Setup, Cutoffs, Row]:
         """The best set-up and cut-offs on dev, with each set-up's F1 there."""
         system = ALL[name]
         if system.cutoffs and len(system.setups) == 1:
-            return {"setup": system.setups[0], "cutoffs": system.cutoffs}
+            return system.setups[0], system.cutoffs, {}
         share = (FIVE_SHOT_SHARE if shots > 1 else 1) * (TUNED_SHARE if system.tuned else 1)
         size, amount = (DEV_WAYS, shots), math.ceil(share * self.stages.dev_episodes)
         episodes = self.stages.mode.sampled("dev", size, amount)
         guesses = (self._guesses(x, shots, ["dev", size], episodes)[1] for x in system.setups)
         scores, cutoffs = zip(*(best_cutoffs(x, episodes) for x in guesses), strict=True)
         best = int(np.argmax(scores))
-        chosen = {"setup": system.setups[best], "cutoffs": system.cutoffs or cutoffs[best]}
-        return chosen | {"dev": scores}
+        return system.setups[best], system.cutoffs or cutoffs[best], {"dev": scores}
 
     def _counts(self, name: str, size: Size) -> tuple[Row, Counts]:
-        mode, choice = self.stages.mode, self._choose(name, size[1]).copy()
-        setup, cutoffs = choice.pop("setup"), choice.pop("cutoffs")
+        mode = self.stages.mode
+        setup, cutoffs, dev = self._choose(name, size[1])
         episodes = mode.test(size, self.tuned_count if setup.tuned else self.count)
         run, guesses = self._guesses(setup, size[1], checksum(mode.test_file(size)), episodes)
-        choice |= {"stages": setup.stages, **setup.settings, "threshold": cutoffs.threshold}
+        choice = dev | {"stages": setup.stages, **setup.settings, "threshold": cutoffs.threshold}
         choice |= {"tune_steps": self.tune_steps} if setup.tuned else {}
         choice |= {"radius": cutoffs.radius} if cutoffs.radius < math.inf else {}
         counts = [count(x, y, cutoffs) for x, y in zip(guesses, episodes, strict=True)]

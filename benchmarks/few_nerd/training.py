@@ -84,7 +84,7 @@ def train(recipe: Recipe, mode: Mode, folder: Path, device: str, teacher: Path |
     network.set_dropout(recipe.dropout)
     optimizer, weights = Optimizer(network, **recipe.adam), LossWeights(**recipe.losses)
     teachers = [for_inference(load(teacher, device), {})] if teacher else []
-    made_up = MadeUpTypes(mode.sentences("train"), encoder)
+    made_up = MadeUpTypes(mode.sentences("train"), encoder) if recipe.made_up else None
     done = resume(network, optimizer, folder)
     log = [row for row in read_log(folder) if row["step"] <= done] if done else []
     warmup, interval = recipe.warmup_steps / recipe.steps, max(recipe.steps // EVALUATIONS, 1)
@@ -93,8 +93,9 @@ def train(recipe: Recipe, mode: Mode, folder: Path, device: str, teacher: Path |
         seed = recipe.seed * recipe.steps + step  # so that a resumed run is the same
         torch.manual_seed(seed)
         episodes = mode.sampled("train", recipe.sizes[step % len(recipe.sizes)], recipe.batch, seed)
-        rng = random.Random(seed)
-        episodes = [made_up.apply(episode, recipe.made_up, rng) for episode in episodes]
+        if made_up:
+            rng = random.Random(seed)
+            episodes = [made_up.apply(episode, recipe.made_up, rng) for episode in episodes]
         loss = torch.stack([*episode_losses(network, episodes, weights, *teachers).values()]).sum()
         loss.backward()
         share = schedule(step - 1, recipe.steps, warmup=warmup, decay=1 - warmup)
