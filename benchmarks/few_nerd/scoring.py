@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -56,6 +56,14 @@ def paired_difference(ours: Counts, theirs: Counts) -> Row:
     }
 
 
+@lru_cache(2)
+def _method(folder: Path, device: str, **settings: object) -> Method:
+    """Kept from row to row, since all sizes of episode share their sentences."""
+    network = load(folder, device, **settings)
+    remember_sentences(network)
+    return method_of(network)
+
+
 @dataclass(frozen=True)
 class Scoring:
     stages: Stages
@@ -73,17 +81,11 @@ class Scoring:
         folders = [stages.folder(stage) for stage in setup.stages]
         run = fingerprint([x.name for x in folders], settings, steps, source, min(THRESHOLDS))
 
-        @cache
-        def methods() -> list[Method]:
-            first, *others = map(stages.trained, setup.stages)
-            networks = [load(first, stages.device, **settings)]
-            networks += [load(folder, stages.device) for folder in others]
-            for network in networks:
-                remember_sentences(network)
-            return [*map(method_of, networks)]
-
         def save(path: Path, chunk: Sequence[Episode]) -> None:
-            guesses = [guess(methods(), episode, steps) for episode in chunk]
+            first, *others = map(stages.trained, setup.stages)
+            methods = [_method(first, stages.device, **settings)]
+            methods += [_method(folder, stages.device) for folder in others]
+            guesses = [guess(methods, episode, steps) for episode in chunk]
             with output_file(path) as file:
                 ends = np.cumsum([*map(len, guesses)])
                 np.savez_compressed(file, guesses=np.concatenate(guesses), ends=ends)

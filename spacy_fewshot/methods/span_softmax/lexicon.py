@@ -24,7 +24,7 @@ MULTIPLIER = np.int64(0x5851F42D4C957F2D)
 def _span_hashes(words: Iterable[str], width: int) -> np.ndarray:
     """[width, words], laid out as a `SpanGrid`. Case is ignored."""
     codes = np.array([zlib.crc32(word.lower().encode()) + 1 for word in words], dtype=np.int64)
-    padded = np.pad(codes, (0, width))
+    padded = np.append(codes, [0] * width)
     rows = [codes]
     for w in range(1, width):
         rows.append(rows[-1] * MULTIPLIER + padded[w : w + len(codes)])

@@ -6,9 +6,9 @@ Every tensor may have a first dimension of episodes, each of which is fitted on 
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from ...networks.spans import NEVER, span_losses, with_outside
+from ...networks.spans import NEVER, span_losses
 from .head import SpanFeatures
 
 TINY = 1e-12
@@ -47,12 +47,12 @@ def hardest_spans(
     return SpanSample(vectors, evidence[w, i], weights.to(vectors.dtype))
 
 
-def _errors(logits: Tensor, sample: SpanSample) -> tuple[Tensor, Tensor]:
-    """Each label's probability, and the gradient of the loss in its logit."""
-    logits = with_outside(logits)
-    p = logits.softmax(-1)
-    errors = p - (logits + sample.evidence).softmax(-1)
-    return p[..., 1:], errors[..., 1:] * sample.weights[..., None]
+def _errors(logits: Tensor, evidence: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+    """[labels, spans]: each label's probability, and the gradient of the loss in its logit."""
+    logits = nn.functional.pad(logits, (0, 0, 1, 0))  # outside's logit is 0
+    p = logits.softmax(-2)
+    errors = p - (logits + evidence).softmax(-2)
+    return p[..., 1:, :], errors[..., 1:, :] * weights
 
 
 def _dot(a: Tensor, b: Tensor) -> Tensor:
@@ -60,22 +60,21 @@ def _dot(a: Tensor, b: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def _solve(inputs: Tensor, logits: Tensor, sample: SpanSample, steps: int) -> Tensor:
+def _solve(inputs: Tensor, logits: Tensor, evidence: Tensor, weights: Tensor, steps: int) -> Tensor:
     """Conjugate gradients. With no line search to wait for, a GPU runs all episodes at once.
 
     Each step is Newton's along its direction, damped because the curvature of a softmax can grow
     exponentially with the change in its logits.
     """
-    move = direction = previous = torch.zeros_like(inputs.mT @ logits)
-    weights = sample.weights[..., None]
+    move = direction = previous = torch.zeros_like(logits @ inputs)
     for _ in range(steps):
-        p, errors = _errors(logits, sample)
-        gradient = inputs.mT @ errors + move
+        p, errors = _errors(logits, evidence, weights)
+        gradient = errors @ inputs + move
         kept = _dot(gradient, gradient - previous) / (_dot(previous, previous) + TINY)
         direction, previous = kept.clamp(min=0) * direction - gradient, gradient
-        change = (inputs @ direction) * weights
+        change = (direction @ inputs.mT) * weights
         expected = p * change
-        mean = expected.sum(-1, keepdim=True)
+        mean = expected.sum(-2, keepdim=True)
         curvature = _dot(expected, change) - _dot(mean, mean) + _dot(direction, direction)
         step = -_dot(gradient, direction) / (curvature + TINY)
         growth = (step * change).abs().amax((-2, -1), keepdim=True) + TINY
@@ -92,14 +91,16 @@ def fit(prototypes: Tensor, sample: SpanSample, reach: Tensor, steps: int) -> Te
     """
     if not sample.weights.numel():
         return prototypes
-    inputs, start = sample.vectors * reach, sample.vectors @ prototypes.mT
-    move = _solve(inputs, start, sample, steps)
+    # Spans go last: with a few labels there, products and softmaxes take several times as long.
+    evidence, weights = sample.evidence.mT.contiguous(), sample.weights.unsqueeze(-2)
+    inputs, start = sample.vectors * reach, prototypes @ sample.vectors.mT
+    move = _solve(inputs, start, evidence, weights, steps)
     if start.requires_grad:
-        p, errors = _errors(start + inputs @ move, sample)
-        residual = errors.mT @ inputs  # [labels, span size]
+        p, errors = _errors(start + move @ inputs.mT, evidence, weights)
+        residual = errors @ inputs  # [labels, span size]
         residual, fixed = residual - residual.detach(), inputs.detach()
         with torch.no_grad():
-            root = (p * (1 - p) * sample.weights[..., None]).sqrt().mT[..., None]
+            root = (p * (1 - p) * weights).sqrt()[..., None]
             kernel = root * (fixed @ fixed.mT).unsqueeze(-3) * root.mT  # [labels, spans, spans]
             kernel.diagonal(dim1=-2, dim2=-1).add_(1)
             factor = torch.linalg.cholesky_ex(kernel).L
@@ -107,5 +108,5 @@ def fit(prototypes: Tensor, sample: SpanSample, reach: Tensor, steps: int) -> Te
         dual = root * (residual @ fixed.mT)[..., None]
         dual = torch.linalg.solve_triangular(factor, dual, upper=False)
         dual = root * torch.linalg.solve_triangular(factor.mT, dual, upper=True)
-        move = move - (residual - dual.squeeze(-1) @ fixed).mT
-    return prototypes + move.mT * reach
+        move = move - (residual - dual.squeeze(-1) @ fixed)
+    return prototypes + move * reach
