@@ -9,7 +9,6 @@ import typer
 from matplotlib.figure import Figure
 from sklearn.manifold import TSNE
 
-from spacy_fewshot.data.corpus import read_sentences
 from spacy_fewshot.data.episode_files import read_names
 from spacy_fewshot.data.types import Episode, labels_of
 from spacy_fewshot.methods.network import Network
@@ -17,6 +16,7 @@ from spacy_fewshot.methods.proml import head as proml
 from spacy_fewshot.methods.three_stage.protonet import span_edges
 from spacy_fewshot.pretraining.start import ENCODER
 
+from .few_nerd.episodes import Mode
 from .few_nerd.training import load
 from .results import ROOT, Results, Row
 
@@ -71,9 +71,9 @@ def _word_points(network: Network, episode: Episode) -> Points:
 
 
 @torch.no_grad()
-def draw_tsne(data: Path, runs: Path, curves: dict[str, Row]) -> Figure:
-    rng, names = random.Random(0), read_names(data / "labels.json")
-    sentences = read_sentences(data / "inter/test.jsonl.gz")
+def draw_tsne(mode: Mode, runs: Path, curves: dict[str, Row]) -> Figure:
+    rng, names = random.Random(0), read_names(mode.names)
+    sentences = mode.sentences("test")
     labels = sorted(rng.sample(labels_of(sentences), TYPES))
     query = [s for s in sentences if s.mentions and set(labels_of([s])) <= set(labels)]
     episode = Episode([], rng.sample(query, SENTENCES), {x: names[x] for x in labels})
@@ -85,7 +85,7 @@ def draw_tsne(data: Path, runs: Path, curves: dict[str, Row]) -> Figure:
     }
     figure = Figure(figsize=(8, 7), layout="constrained")
     for axes, (stage, points) in zip(figure.subplots(2, 2).flat, panels.items(), strict=True):
-        network = load(runs / "inter" / curves[stage]["run"], "cpu")
+        network = load(runs / mode.name / curves[stage]["run"], "cpu")
         vectors, tags = points(network, episode)
         places = TSNE(random_state=0).fit_transform(vectors.numpy())
         for tag, name in enumerate(["no entity", *episode.names.values()], -1):
@@ -100,10 +100,11 @@ def draw_tsne(data: Path, runs: Path, curves: dict[str, Row]) -> Figure:
 
 def main(data: Path, runs: Path, results: Path, encoder: str = ENCODER) -> None:
     """Draw the last run of `benchmarks.papers few-nerd` with these arguments and the ablations."""
-    rows = Results(results).rows(data="inter", encoder=encoder)
+    mode = Mode(data, "inter")
+    rows = Results(results).rows(data=mode.name, encoder=encoder)
     curves = {row["curve"]: row for row in rows if "curve" in row}
     draw_curves(curves).savefig(DOCS / "curves.png", dpi=100)
-    draw_tsne(data, runs, curves).savefig(DOCS / "tsne.png", dpi=90)
+    draw_tsne(mode, runs, curves).savefig(DOCS / "tsne.png", dpi=90)
 
 
 if __name__ == "__main__":

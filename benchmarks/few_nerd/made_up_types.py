@@ -13,7 +13,7 @@ import torch
 from torch.nn.functional import normalize
 
 from spacy_fewshot.data.augmentation import swap_mentions
-from spacy_fewshot.data.types import Episode, Mention, Sentence
+from spacy_fewshot.data.types import Episode, Mention, Sentence, words_in
 from spacy_fewshot.networks.encoder import Encoder
 
 # A word counts as a noun if it stands between one of each of these, more than once.
@@ -70,7 +70,7 @@ class MadeUpTypes:
         changed = swap_mentions(sentence, other)
         # Decoys teach that a type's noun alone, as in "the orchard", is no mention.
         words, decoys = list(changed.words), [x for y in names.values() for x in self.types[y]]
-        inside = {i for m in changed.mentions for i in range(m.start, m.end)}
+        inside = words_in(changed.mentions)
         for i in range(1, len(words)):
             is_noun = words[i - 1].lower() in ARTICLES and words[i].lower() in self.types
             if is_noun and i not in inside and rng.random() < DECOY:

@@ -1,6 +1,6 @@
 """Tokenised sentences and episodes: what the networks learn from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -95,6 +95,10 @@ class Episode:
     names: Mapping[str, str]
     # Pretraining only: other labels and names for the loss on names alone. Empty skips that loss.
     glossary: Mapping[str, str] | None = None
+
+
+def words_in(mentions: Iterable[Mention]) -> frozenset[int]:
+    return frozenset(i for m in mentions for i in range(m.start, m.end))
 
 
 def labels_of(sentences: Sequence[Sentence]) -> list[str]:

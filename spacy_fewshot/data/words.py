@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import regex
 
-from .types import GLUED, LINE, PARAGRAPH, SPACE, START, WIDE, Mention, Sentence
+from .types import GLUED, LINE, PARAGRAPH, SPACE, START, WIDE, Mention, Sentence, words_in
 
 BY_CHARACTER = (
     r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー]"
@@ -57,7 +57,7 @@ class Words(NamedTuple):
         found = {Mention(*self.covering(start, end), label) for start, end, label in marks}
         mentions = tuple(sorted(m for m in found if m.start < m.end))
         missing = {i for start, end in unknown for i in range(*self.covering(start, end))}
-        missing.difference_update(i for m in mentions for i in range(m.start, m.end))
+        missing.difference_update(words_in(mentions))
         return replace(self.sentence, mentions=mentions, unknown=frozenset(missing))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from ..data.types import Episode, Sentence
+from ..data.types import Episode, Sentence, words_in
 from .pages import Page, Style, written
 from .records import Cell, Template
 from .source import QUERY_WORDS, SUPPORT_WORDS, Source, take
@@ -99,7 +99,7 @@ def _pages(fields: Sequence[Field], source: Source, rng: random.Random) -> Itera
                 template.write(page, [[x.cell(key, rng) for x, key in pairs] for _ in range(rows)])
             elif rng.random() < prose:
                 sentence = rng.choice(source.sentences)
-                named = frozenset(i for m in sentence.mentions for i in range(m.start, m.end))
+                named = words_in(sentence.mentions)
                 page.write(rng.choice(("\n", "\n\n")))
                 page.write_sentence(replace(sentence, mentions=(), unknown=named))
         if upper and len(page.text.upper()) == len(page.text):

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ..data.records import Mark
+from ..data.types import words_in
 from ..pipeline.alternatives import place_scores
 from ..pipeline.pipe import FewshotPipe
 from ..pipeline.support_set import SupportExample
@@ -55,7 +56,7 @@ def _inconsistent(examples: Sequence[SupportExample]) -> Iterator[tuple[str, Mar
             if rivals := [x for x, n in counts.items() if x != label and n >= counts[label]]:
                 problem = f"is {label} here and {rivals[0]} elsewhere"
                 yield text, Mark(*words.characters(start, end), rivals[0]), problem
-        taken = {i for m in sentence.mentions for i in range(m.start, m.end)} | sentence.unknown
+        taken = words_in(sentence.mentions) | sentence.unknown
         cells = ((i, i + n) for i, word in enumerate(lower) for n in sorted(sizes.get(word, ())))
         for start, end in cells if sentence.coverage == 1 else ():
             if end <= len(lower) and lower[start:end] in marked:
