@@ -159,11 +159,15 @@ def test_guesses_count_as_the_three_stages_do(episodes, tmp_path):
     assert_counted_alike(nlp, methods, episodes[:2], Cutoffs(0.3, radius), steps=2)
 
 
-def test_remembered_sentences_are_read_once_and_change_no_guess(episodes, monkeypatch):
-    network, encode, read = checkpoint.load(checkpoint.SHIPPED), Encoder.encode, []
+@pytest.mark.parametrize("head", ["protonet", "proml"])
+def test_remembered_sentences_are_read_once_and_change_no_guess(head, episodes, monkeypatch):
+    network = checkpoint.load(checkpoint.SHIPPED, prompt="plain", rho=0.5)
+    renamed = replace(episodes[0], names=dict.fromkeys(episodes[0].names, "thing"))
+    encode, read = Encoder.encode, []
 
     def guesses():
-        return np.concatenate([guess([method_for("protonet", network)], x) for x in episodes])
+        method = method_for(head, network)
+        return np.concatenate([guess([method], x) for x in [*episodes, renamed]])
 
     expected = guesses()
     monkeypatch.setattr(Encoder, "encode", lambda *x: read.append(x) or encode(*x))

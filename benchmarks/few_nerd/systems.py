@@ -45,6 +45,8 @@ def _proml(stage: str, against: str = "") -> System:
 SYSTEMS = {
     "three_stage": _tuned("student", "classifier"),
     "proml": _proml("proml"),
+    # Prompt B alone: the best of ProML's prompts and values of ρ on dev.
+    "b": _proml("b", "proml"),
     "span_softmax": _one("span_softmax"),
     "made_up": _one("made_up", against="span_softmax"),
     "made_up_tuned": System(
@@ -67,7 +69,7 @@ ABLATIONS = {
     "gold_spans": _one("classifier", cutoffs=Cutoffs()),
     "gold_spans_no_prompt": _one("no_prompt", against="gold_spans", cutoffs=Cutoffs()),
     "proml_published": System([Setup(("proml",), False, {"neighbours": 1})], "proml", Cutoffs()),
-    **{name: _proml(name, "proml") for name in ("plain", "a", "b", "plain_b")},
+    **{name: _proml(name, "proml") for name in ("plain", "a", "plain_b")},
 }
 SWEEPS = {
     **{f"lambda_{x}": _one(f"lambda_{x}", "classifier", against="untuned") for x in LAMBDAS},
