@@ -11,9 +11,17 @@ from .results import ROOT, Results, table
 PAPERS = Results(ROOT / "benchmarks/results/papers.jsonl")
 CELLS = list(product(("inter", "intra"), (5, 10), (1, 5)))
 HEADER = [f"{mode.upper()} {ways}-way {shots}-shot" for mode, ways, shots in CELLS]
+OURS = {
+    "three_stage": "three stages",
+    "proml": "ProML A+B",
+    "b": "ProML B",
+    "span_softmax": "default method",
+    "made_up": "with made-up types",
+}
 PUBLISHED = {
     "NNShot": (47.24, 55.64, 38.87, 49.57, 25.78, 36.18, 18.27, 27.38),
     "CONTaiNER": (55.95, 61.83, 48.35, 57.12, 40.43, 53.70, 33.84, 47.49),
+    "DecomposedMetaNER": (64.75, 71.49, 58.65, 68.11, 49.48, 62.92, 42.84, 57.31),
     "Ji and Kong": (68.20, 72.86, 64.72, 68.62, 56.35, 65.22, 50.51, 58.35),
     "ProML": (68.23, 75.30, None, None, 56.49, 68.12, None, None),
 }
@@ -47,26 +55,23 @@ def _row(system: str, mode: str, ways: int, shots: int, encoder: str = MAIN) -> 
     return rows[-1] if rows else {}
 
 
-def _with_interval(row: dict[str, Any]) -> str | None:
-    return "{:.1f} ({:.1f}–{:.1f})".format(row["f1"], *row["f1_interval"]) if row else None
+def _with_margin(row: dict[str, Any]) -> str | None:
+    if not row:
+        return None
+    low, high = row["f1_interval"]
+    return f"{row['f1']:.1f} ±{(high - low) / 2:.1f}"
+
+
+def _measured(system: str) -> list[str | None]:
+    rows = [_row(system, *cell) for cell in CELLS]
+    counts = sorted({row["episodes"] for row in rows if row})
+    return [" or ".join(f"{count:,}" for count in counts), *map(_with_margin, rows)]
 
 
 def few_nerd() -> str:
-    ours = {
-        "three_stage": "**our three stages**",
-        "proml": "**our ProML**",
-        "span_softmax": "**our default method**",
-        "made_up": "**with made-up types**",
-    }
-    rows = [
-        [
-            title,
-            *(_with_interval(_row(system, *cell)) for system in ours),
-            *(figures[i] for figures in PUBLISHED.values()),
-        ]
-        for i, (title, cell) in enumerate(zip(HEADER, CELLS, strict=True))
-    ]
-    return table(["episodes", *ours.values(), *PUBLISHED], rows)
+    measured = ([f"**{title}**", *_measured(system)] for system, title in OURS.items())
+    quoted = ([f"{title}, quoted", "5,000", *figures] for title, figures in PUBLISHED.items())
+    return table(["system", "episodes", *HEADER], [*measured, *quoted])
 
 
 def _errors(row: dict[str, Any]) -> list[float | None]:
@@ -75,12 +80,12 @@ def _errors(row: dict[str, Any]) -> list[float | None]:
 
 def span_f1() -> str:
     rows = (
-        [title, *_errors(_row("three_stage", *cell)), *_errors(_row("proml", *cell))[1:]]
+        [title, *_errors(_row("three_stage", *cell)), *_errors(_row("b", *cell))[1:]]
         for title, cell in zip(HEADER, CELLS, strict=True)
     )
     errors = ["wrong span, %", "wrong type, %"]
     return table(
-        ["episodes", "three stages: span F1", *errors, f"ProML: {errors[0]}", errors[1]], rows
+        ["episodes", "three stages: span F1", *errors, f"ProML B: {errors[0]}", errors[1]], rows
     )
 
 

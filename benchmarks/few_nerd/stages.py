@@ -20,7 +20,7 @@ SMALLEST: tuple[Size, ...] = ((5, 1),)
 # The default method's fit has to meet support sets of every size.
 MIXED: tuple[Size, ...] = ((5, 1), (10, 1), (5, 1), (5, 5), (5, 1), (5, 2))
 # In hundredths, beside the configs' own values.
-SHARES, LAMBDAS, ALPHAS, RHOS = (10, 25, 50), (20, 40, 80), (5, 50, 100), (10, 30, 50)
+SHARES, LAMBDAS, ALPHAS, RHOS = (10, 25, 50), (20, 40, 80), (5, 50, 100), (10, 30)
 
 
 class Stage(NamedTuple):
