@@ -11,12 +11,15 @@ from .results import ROOT, Results, table
 PAPERS = Results(ROOT / "benchmarks/results/papers.jsonl")
 CELLS = list(product(("inter", "intra"), (5, 10), (1, 5)))
 HEADER = [f"{mode.upper()} {ways}-way {shots}-shot" for mode, ways, shots in CELLS]
+# The encoders of the main table, of its last measured row and of the paired ablations.
+MAIN, LARGER, PAIRED = ENCODER, "intfloat/e5-base-v2", "sentence-transformers/all-MiniLM-L6-v2"
 OURS = {
-    "three_stage": "three stages",
-    "proml": "ProML A+B",
-    "b": "ProML B",
-    "span_softmax": "default method",
-    "made_up": "with made-up types",
+    "three stages": ("three_stage", MAIN),
+    "ProML A+B": ("proml", MAIN),
+    "ProML B": ("b", MAIN),
+    "default method": ("span_softmax", MAIN),
+    "with made-up types": ("made_up", MAIN),
+    "the same on e5-base-v2": ("made_up", LARGER),
 }
 PUBLISHED = {
     "NNShot": (47.24, 55.64, 38.87, 49.57, 25.78, 36.18, 18.27, 27.38),
@@ -25,8 +28,6 @@ PUBLISHED = {
     "Ji and Kong": (68.20, 72.86, 64.72, 68.62, 56.35, 65.22, 50.51, 58.35),
     "ProML": (68.23, 75.30, None, None, 56.49, 68.12, None, None),
 }
-# The encoders of the main table and of the paired ablations.
-MAIN, PAIRED = ENCODER, "sentence-transformers/all-MiniLM-L6-v2"
 TITLES = {
     "three_stage": "tuned",
     "untuned": "untuned",
@@ -62,14 +63,14 @@ def _with_margin(row: dict[str, Any]) -> str | None:
     return f"{row['f1']:.1f} ±{(high - low) / 2:.1f}"
 
 
-def _measured(system: str) -> list[str | None]:
-    rows = [_row(system, *cell) for cell in CELLS]
+def _measured(system: str, encoder: str) -> list[str | None]:
+    rows = [_row(system, *cell, encoder) for cell in CELLS]
     counts = sorted({row["episodes"] for row in rows if row})
     return [" or ".join(f"{count:,}" for count in counts), *map(_with_margin, rows)]
 
 
 def few_nerd() -> str:
-    measured = ([f"**{title}**", *_measured(system)] for system, title in OURS.items())
+    measured = ([f"**{title}**", *_measured(*system)] for title, system in OURS.items())
     quoted = ([f"{title}, quoted", "5,000", *figures] for title, figures in PUBLISHED.items())
     return table(["system", "episodes", *HEADER], [*measured, *quoted])
 
