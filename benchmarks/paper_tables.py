@@ -11,15 +11,16 @@ from .results import ROOT, Results, table
 PAPERS = Results(ROOT / "benchmarks/results/papers.jsonl")
 CELLS = list(product(("inter", "intra"), (5, 10), (1, 5)))
 HEADER = [f"{mode.upper()} {ways}-way {shots}-shot" for mode, ways, shots in CELLS]
-# The encoders of the main table, of its last measured row and of the paired ablations.
-MAIN, LARGER, PAIRED = ENCODER, "intfloat/e5-base-v2", "sentence-transformers/all-MiniLM-L6-v2"
-OURS = {
-    "three stages": ("three_stage", MAIN),
-    "ProML A+B": ("proml", MAIN),
-    "ProML B": ("b", MAIN),
-    "default method": ("span_softmax", MAIN),
-    "with made-up types": ("made_up", MAIN),
-    "the same on e5-base-v2": ("made_up", LARGER),
+# The encoders of the main table and of the paired ablations.
+MAIN, PAIRED = ENCODER, "sentence-transformers/all-MiniLM-L6-v2"
+OURS: dict[str, dict[str, Any]] = {
+    "three stages": {"system": "three_stage"},
+    "ProML A+B": {"system": "proml"},
+    "ProML B": {"system": "b"},
+    "default method": {"system": "span_softmax"},
+    "with made-up types": {"system": "made_up", "steps": 1000},
+    "made-up types, short run": {"system": "made_up", "steps": 300},
+    "made-up types, short run, e5-base-v2": {"system": "made_up", "encoder": "intfloat/e5-base-v2"},
 }
 PUBLISHED = {
     "NNShot": (47.24, 55.64, 38.87, 49.57, 25.78, 36.18, 18.27, 27.38),
@@ -50,9 +51,11 @@ TITLES = {
 }
 
 
-def _row(system: str, mode: str, ways: int, shots: int, encoder: str = MAIN) -> dict[str, Any]:
+def _row(
+    system: str, mode: str, ways: int, shots: int, encoder: str = MAIN, **key: Any
+) -> dict[str, Any]:
     """The latest, if there is any."""
-    rows = PAPERS.rows(system=system, data=mode, ways=ways, shots=shots, encoder=encoder)
+    rows = PAPERS.rows(system=system, data=mode, ways=ways, shots=shots, encoder=encoder, **key)
     return rows[-1] if rows else {}
 
 
@@ -63,14 +66,14 @@ def _with_margin(row: dict[str, Any]) -> str | None:
     return f"{row['f1']:.1f} ±{(high - low) / 2:.1f}"
 
 
-def _measured(system: str, encoder: str) -> list[str | None]:
-    rows = [_row(system, *cell, encoder) for cell in CELLS]
+def _measured(system: str, **key: Any) -> list[str | None]:
+    rows = [_row(system, *cell, **key) for cell in CELLS]
     counts = sorted({row["episodes"] for row in rows if row})
     return [" or ".join(f"{count:,}" for count in counts), *map(_with_margin, rows)]
 
 
 def few_nerd() -> str:
-    measured = ([f"**{title}**", *_measured(*system)] for title, system in OURS.items())
+    measured = ([f"**{title}**", *_measured(**key)] for title, key in OURS.items())
     quoted = ([f"{title}, quoted", "5,000", *figures] for title, figures in PUBLISHED.items())
     return table(["system", "episodes", *HEADER], [*measured, *quoted])
 
