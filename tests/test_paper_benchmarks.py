@@ -10,11 +10,13 @@ import numpy as np
 import pytest
 from conftest import ROOT, build
 from filelock import FileLock
+from torch.nn.utils import parameters_to_vector
 
 from benchmarks import papers
 from benchmarks.few_nerd import scoring, training
 from benchmarks.few_nerd.episodes import Mode
 from benchmarks.few_nerd.guesses import GUESS, Cutoffs, best_cutoffs, count, guess
+from benchmarks.few_nerd.noun_types import Typed
 from benchmarks.few_nerd.remembering import remember_sentences
 from benchmarks.few_nerd.stages import STAGES, Stages, make_once
 from benchmarks.few_nerd.systems import ALL
@@ -115,6 +117,24 @@ def test_a_variant_is_chosen_on_dev_paired_and_not_scored_twice(stages, monkeypa
     assert rows[0] == rows[1] and rows[0]["stages"] == ("unknown_25", "classifier")
     assert rows[0]["difference"] == pytest.approx(200 / 3)
     assert Counter(calls) == {"unknown_10": 2, "unknown_25": 5, "unknown_50": 2, "teacher": 5}
+
+
+def test_noun_types_are_scored_as_the_mean_of_two_networks(stages, monkeypatch):
+    def typed(sentences, finder):
+        return [Typed(i, 1, 2, {f"noun {i % 10}": 1.0}) for i in range(len(sentences))]
+
+    def guessed(methods, *_):
+        scored.extend(method.network for method in methods)
+        return np.array([], GUESS)
+
+    stages, scored = replace(stages, batch=2), []
+    monkeypatch.setattr(training, "type_mentions", typed)
+    monkeypatch.setattr(scoring, "guess", guessed)
+    scoring.Scoring(stages, 3, 3).row("noun_types", (5, 1), False)
+    [network] = set(scored)
+    trained = (training.load(stages.trained(name), "cpu") for name in ("made_up", "noun_types"))
+    first, second, mean = (parameters_to_vector(x.parameters()) for x in (*trained, network))
+    assert not first.allclose(second) and mean.allclose((first + second) / 2, atol=1e-7)
 
 
 @pytest.mark.slow

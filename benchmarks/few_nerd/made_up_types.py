@@ -26,7 +26,7 @@ UNCHANGED, DECOY = 0.1, 0.3
 Words = tuple[str, ...]
 
 
-def _nouns(sentences: Sequence[Sentence]) -> list[str]:
+def nouns_of(sentences: Sequence[Sentence]) -> list[str]:
     counts: Counter[str] = Counter()
     for sentence in sentences:
         words = [word.lower() for word in sentence.words]
@@ -37,7 +37,7 @@ def _nouns(sentences: Sequence[Sentence]) -> list[str]:
 
 class MadeUpTypes:
     def __init__(self, sentences: Sequence[Sentence], encoder: Encoder) -> None:
-        pieces = {noun: encoder.pieces(noun)[0] for noun in _nouns(sentences)}
+        pieces = {noun: encoder.pieces(noun)[0] for noun in nouns_of(sentences)}
         nouns = [noun for noun, ids in pieces.items() if len(ids) == 1]
         table = encoder.transformer.get_input_embeddings().weight
         vectors = table[torch.tensor([pieces[noun][0] for noun in nouns]).long()].cpu()

@@ -22,7 +22,7 @@ from .guesses import THRESHOLDS, Cutoffs, best_cutoffs, count, guess
 from .remembering import remember_sentences
 from .stages import Stages, checksum, fingerprint, make_once
 from .systems import ALL, Setup
-from .training import load, method_of
+from .training import average, load, method_of
 
 RESAMPLES = 2000
 # Guesses are saved after this many episodes.
@@ -57,9 +57,11 @@ def paired_difference(ours: Counts, theirs: Counts) -> Row:
 
 
 @lru_cache(2)
-def _method(folder: Path, device: str, **settings: object) -> Method:
+def _method(folder: Path, device: str, mate: Path | None = None, **settings: object) -> Method:
     """Kept from row to row, since all sizes of episode share their sentences."""
     network = load(folder, device, **settings)
+    if mate:
+        average(network, load(mate, device))
     remember_sentences(network)
     return method_of(network)
 
@@ -83,7 +85,8 @@ class Scoring:
 
         def save(path: Path, chunk: Sequence[Episode]) -> None:
             first, *others = map(stages.trained, setup.stages)
-            methods = [_method(first, stages.device, **settings)]
+            mate = others.pop() if setup.averaged else None
+            methods = [_method(first, stages.device, mate, **settings)]
             methods += [_method(folder, stages.device) for folder in others]
             guesses = [guess(methods, episode, steps) for episode in chunk]
             with output_file(path) as file:

@@ -30,12 +30,19 @@ class Stage(NamedTuple):
     settings: dict[str, Any] = {}
     losses: dict[str, Any] = {}
     made_up: float = 0.0
+    noun_types: float = 0.0
+
+    @property
+    def teacher(self) -> str:
+        """The stage, if any, that gives soft labels or finds the mentions of noun types."""
+        return "teacher" if self.config == "student" else "made_up" * bool(self.noun_types)
 
 
 STAGES = {
     **{name: Stage(name) for name in ("teacher", "classifier", "proml", "span_softmax", "student")},
     **{f"unknown_{x}": Stage("teacher", losses={"unknown_share": x / 100}) for x in SHARES},
     "made_up": Stage("span_softmax", losses={"unknown_share": 0.6}, made_up=0.5),
+    "noun_types": Stage("span_softmax", losses={"unknown_share": 0.6}, made_up=0.5, noun_types=0.5),
     "no_prompt": Stage("classifier", {"name_prompt": "none"}),
     "plain": Stage("proml", {"prompt": "plain", "rho": 1.0}),
     "a": Stage("proml", {"rho": 1.0}),
@@ -108,21 +115,22 @@ class Stages:
             sizes=MIXED if stage.config == "span_softmax" else SMALLEST,
             dev_episodes=self.dev_episodes,
             made_up=stage.made_up,
+            noun_types=stage.noun_types,
         )
 
     def folder(self, name: str) -> Path:
         """Where the stage is, once it is trained."""
         mode = self.mode
         inputs = [*map(checksum, (mode.names, mode.file("train"), mode.file("dev")))]
-        if STAGES[name].config == "student":
-            inputs.append(self.folder("teacher").name)
+        if teacher := STAGES[name].teacher:
+            inputs.append(self.folder(teacher).name)
         return self.runs / mode.name / f"{name}-{fingerprint(asdict(self.recipe(name)), inputs)}"
 
     def trained(self, name: str) -> Path:
         folder = self.folder(name)
 
         def make() -> None:
-            teacher = self.trained("teacher") if STAGES[name].config == "student" else None
+            teacher = self.trained(x) if (x := STAGES[name].teacher) else None
             partial = folder.with_suffix(".partial")
             train(self.recipe(name), self.mode, partial, self.device, teacher)
             partial.rename(folder)

@@ -15,6 +15,8 @@ class Setup(NamedTuple):
     stages: tuple[str, ...]
     tuned: bool = False
     settings: dict[str, Any] = {}
+    # Two stages become one network, and are not run one after the other.
+    averaged: bool = False
 
 
 class System(NamedTuple):
@@ -52,6 +54,7 @@ SYSTEMS = {
     "made_up_tuned": System(
         [Setup(("made_up",), True, {"tune_rate": x}) for x in SPAN_SOFTMAX_RATES], "made_up"
     ),
+    "noun_types": System([Setup(("noun_types", "made_up"), averaged=True)], "made_up"),
 }
 ABLATIONS = {
     "three_stage_published": SYSTEMS["three_stage"]._replace(

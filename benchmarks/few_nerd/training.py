@@ -24,9 +24,10 @@ from spacy_fewshot.pretraining.resuming import PROGRESS, resume, save_progress
 from .episodes import Mode, Size
 from .guesses import best_cutoffs, guess
 from .made_up_types import MadeUpTypes
+from .noun_types import NounTypes, Typed, type_mentions
 from .remembering import remember_sentences
 
-LOG, BEST = "log.json", "model-best"
+LOG, BEST, TYPED = "log.json", "model-best", "typed.json"
 EVALUATIONS = 10
 SAVE_SECONDS = 600
 _pretrained = cache(hugging_face.load)
@@ -53,6 +54,8 @@ class Recipe:
     dev_episodes: int
     # The share of each episode's labels that become made-up types.
     made_up: float
+    # The share of episodes that are of noun types.
+    noun_types: float
 
 
 def method_of(network: Network) -> Method:
@@ -61,6 +64,13 @@ def method_of(network: Network) -> Method:
 
 def load(folder: Path, device: str, **settings: Any) -> Network:
     return checkpoint.load(folder / BEST, **settings).trainable_copy().to(device)
+
+
+def average(network: Network, other: Network) -> None:
+    """Move `network` halfway to `other`, which must have been trained from the same start."""
+    with torch.no_grad():
+        for ours, theirs in zip(network.parameters(), other.parameters(), strict=True):
+            ours.lerp_(theirs, 0.5)
 
 
 def read_log(folder: Path) -> list[dict[str, float]]:
@@ -76,6 +86,14 @@ def _dev_score(network: Network, mode: Mode, recipe: Recipe) -> float:
     return best_cutoffs(guesses, episodes, network.settings.heads == ("recognizer",))[0]
 
 
+def _noun_types(mode: Mode, folder: Path, finder: Network) -> NounTypes:
+    """The typed mentions are kept, for a run that resumes."""
+    sentences = mode.sentences("train")
+    if not (folder / TYPED).exists():
+        write_files(folder, {TYPED: json.dumps(type_mentions(sentences, finder)).encode()})
+    return NounTypes(sentences, [*map(Typed._make, json.loads((folder / TYPED).read_bytes()))])
+
+
 def train(recipe: Recipe, mode: Mode, folder: Path, device: str, teacher: Path | None) -> None:
     """Leaves in `folder` the network that was best on dev, and the log."""
     torch.manual_seed(recipe.seed)
@@ -83,8 +101,11 @@ def train(recipe: Recipe, mode: Mode, folder: Path, device: str, teacher: Path |
     network = Network(encoder).trainable_copy().to(device).train()
     network.set_dropout(recipe.dropout)
     optimizer, weights = Optimizer(network, **recipe.adam), LossWeights(**recipe.losses)
-    teachers = [for_inference(load(teacher, device), {})] if teacher else []
+    teachers = [for_inference(load(teacher, device), {})] if teacher and weights.soft else []
     made_up = MadeUpTypes(mode.sentences("train"), encoder) if recipe.made_up else None
+    nouns = None
+    if teacher and recipe.noun_types:
+        nouns = _noun_types(mode, folder, load(teacher, device))
     done = resume(network, optimizer, folder)
     log = [row for row in read_log(folder) if row["step"] <= done] if done else []
     warmup, interval = recipe.warmup_steps / recipe.steps, max(recipe.steps // EVALUATIONS, 1)
@@ -92,10 +113,13 @@ def train(recipe: Recipe, mode: Mode, folder: Path, device: str, teacher: Path |
     for step in range(done + 1, recipe.steps + 1):
         seed = recipe.seed * recipe.steps + step  # so that a resumed run is the same
         torch.manual_seed(seed)
-        episodes = mode.sampled("train", recipe.sizes[step % len(recipe.sizes)], recipe.batch, seed)
+        size, rng = recipe.sizes[step % len(recipe.sizes)], random.Random(seed)
+        episodes = mode.sampled("train", size, recipe.batch, seed)
         if made_up:
-            rng = random.Random(seed)
             episodes = [made_up.apply(episode, recipe.made_up, rng) for episode in episodes]
+        if nouns:
+            for i in range(round(recipe.noun_types * recipe.batch)):
+                episodes[i] = nouns.episode(size, rng) or episodes[i]
         loss = torch.stack([*episode_losses(network, episodes, weights, *teachers).values()]).sum()
         loss.backward()
         share = schedule(step - 1, recipe.steps, warmup=warmup, decay=1 - warmup)
