@@ -13,14 +13,21 @@ CELLS = list(product(("inter", "intra"), (5, 10), (1, 5)))
 HEADER = [f"{mode.upper()} {ways}-way {shots}-shot" for mode, ways, shots in CELLS]
 # The encoders of the main table and of the paired ablations.
 MAIN, PAIRED = ENCODER, "sentence-transformers/all-MiniLM-L6-v2"
+BASE = "intfloat/e5-base-v2"
+# The steps of the default method's runs.
+LONG, SHORT = {"inter": 1000, "intra": 1000}, {"inter": 500, "intra": 300}
+# What a cell's figure is marked with, by its number of episodes.
+MARKS = {5000: "", 500: "†", 100: "‡"}
 OURS: dict[str, dict[str, Any]] = {
     "three stages": {"system": "three_stage"},
     "ProML A+B": {"system": "proml"},
     "ProML B": {"system": "b"},
     "default method": {"system": "span_softmax"},
-    "with made-up types": {"system": "made_up", "steps": 1000},
-    "made-up types, short run": {"system": "made_up", "steps": 300},
-    "made-up types, short run, e5-base-v2": {"system": "made_up", "encoder": "intfloat/e5-base-v2"},
+    "with made-up types": {"system": "made_up", "steps": LONG},
+    "made-up types, short run": {"system": "made_up", "steps": SHORT},
+    "noun types, short run": {"system": "noun_types", "steps": SHORT},
+    "made-up types, short run, e5-base-v2": {"system": "made_up", "encoder": BASE},
+    "noun types, short run, e5-base-v2": {"system": "noun_types", "encoder": BASE},
 }
 PUBLISHED = {
     "NNShot": (47.24, 55.64, 38.87, 49.57, 25.78, 36.18, 18.27, 27.38),
@@ -63,19 +70,20 @@ def _with_margin(row: dict[str, Any]) -> str | None:
     if not row:
         return None
     low, high = row["f1_interval"]
-    return f"{row['f1']:.1f} ±{(high - low) / 2:.1f}"
+    return f"{row['f1']:.1f} ±{(high - low) / 2:.1f}{MARKS[row['episodes']]}"
 
 
-def _measured(system: str, **key: Any) -> list[str | None]:
-    rows = [_row(system, *cell, **key) for cell in CELLS]
-    counts = sorted({row["episodes"] for row in rows if row})
-    return [" or ".join(f"{count:,}" for count in counts), *map(_with_margin, rows)]
+def _measured(system: str, steps: dict[str, int] | None = None, **key: Any) -> list[str | None]:
+    return [
+        _with_margin(_row(system, mode, *size, **key, **({"steps": steps[mode]} if steps else {})))
+        for mode, *size in CELLS
+    ]
 
 
 def few_nerd() -> str:
     measured = ([f"**{title}**", *_measured(**key)] for title, key in OURS.items())
-    quoted = ([f"{title}, quoted", "5,000", *figures] for title, figures in PUBLISHED.items())
-    return table(["system", "episodes", *HEADER], [*measured, *quoted])
+    quoted = ([f"{title}, quoted", *figures] for title, figures in PUBLISHED.items())
+    return table(["system", *HEADER], [*measured, *quoted])
 
 
 def _errors(row: dict[str, Any]) -> list[float | None]:
