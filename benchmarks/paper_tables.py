@@ -70,7 +70,8 @@ def _with_margin(row: dict[str, Any]) -> str | None:
     if not row:
         return None
     low, high = row["f1_interval"]
-    return f"{row['f1']:.1f} ±{(high - low) / 2:.1f}{MARKS[row['episodes']]}"
+    mark = MARKS.get(row["episodes"], f" ({row['episodes']} episodes)")
+    return f"{row['f1']:.1f} ±{(high - low) / 2:.1f}{mark}"
 
 
 def _measured(system: str, steps: dict[str, int] | None = None, **key: Any) -> list[str | None]:

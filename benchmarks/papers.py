@@ -112,7 +112,7 @@ def few_nerd(
     cells = product(map(known_sizes.__getitem__, sizes.split(",")), stages, names)
     rows = [(size, mode, name) for size, mode, name in cells if _is_run(name, mode, size)]
     needed = {(x, mode) for _, mode, name in rows for y in ALL[name].setups for x in y.stages}
-    needed |= {(STAGES[x].teacher, mode) for x, mode in needed}
+    needed |= {(teacher, mode) for x, mode in needed if (teacher := STAGES[x].teacher)}
     jobs: list[Job] = [
         partial(_curve, stages[mode], stage)
         for stage, mode in product(STAGES, stages)

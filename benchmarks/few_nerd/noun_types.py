@@ -12,13 +12,14 @@ from itertools import batched
 from typing import NamedTuple
 
 import torch
-from transformers import AutoModelForMaskedLM, AutoTokenizer
+lazy from transformers import AutoModelForMaskedLM, AutoTokenizer
 
 from spacy_fewshot.data.sampling import draw
 from spacy_fewshot.data.types import Episode, Mention, Sentence, words_in
 from spacy_fewshot.methods.base import Task, without_overlaps
 from spacy_fewshot.methods.network import Network
 from spacy_fewshot.methods.three_stage.recognizer import SpanRecognizer
+from spacy_fewshot.networks.batching import batches
 
 from .episodes import Size
 from .made_up_types import nouns_of
@@ -46,11 +47,12 @@ class Typed(NamedTuple):
 def _spans(sentences: Sequence[Sentence], finder: Network) -> list[tuple[int, int, int]]:
     recognizer = SpanRecognizer(finder)
     state, spans = recognizer.fit(Task([], {}, 0)), []
-    for i, sentence in enumerate(sentences):
-        [found] = recognizer.predict(state, [sentence.unlabelled()], LEAST_SPAN_SCORE)
-        marked = words_in(sentence.mentions)
-        new = without_overlaps(x for x in found if marked.isdisjoint(range(x.start, x.end)))
-        spans += [(i, x.start, x.end) for x in (*sentence.mentions, *new)]
+    for batch in batches(sentences, finder.device):
+        bare = [sentences[i].unlabelled() for i in batch]
+        for i, found in zip(batch, recognizer.predict(state, bare, LEAST_SPAN_SCORE), strict=True):
+            marked = words_in(sentences[i].mentions)
+            new = without_overlaps(x for x in found if marked.isdisjoint(range(x.start, x.end)))
+            spans += [(i, x.start, x.end) for x in (*sentences[i].mentions, *new)]
     return spans
 
 

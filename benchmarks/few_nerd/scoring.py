@@ -14,6 +14,7 @@ from spacy_fewshot.data.types import Episode
 from spacy_fewshot.methods.base import Method
 from spacy_fewshot.outputs import output_file
 from spacy_fewshot.papers.protocols import summarise
+from spacy_fewshot.pretraining.export import mixed
 from spacy_fewshot.scores import f1
 
 from ..results import Row
@@ -22,7 +23,7 @@ from .guesses import THRESHOLDS, Cutoffs, best_cutoffs, count, guess
 from .remembering import remember_sentences
 from .stages import Stages, checksum, fingerprint, make_once
 from .systems import ALL, Setup
-from .training import average, load, method_of
+from .training import load, method_of
 
 RESAMPLES = 2000
 # Guesses are saved after this many episodes.
@@ -61,7 +62,7 @@ def _method(folder: Path, device: str, mate: Path | None = None, **settings: obj
     """Kept from row to row, since all sizes of episode share their sentences."""
     network = load(folder, device, **settings)
     if mate:
-        average(network, load(mate, device))
+        network = mixed([network, load(mate, device)], [0.5, 0.5]).to(device)
     remember_sentences(network)
     return method_of(network)
 

@@ -31,25 +31,25 @@ class Stage(NamedTuple):
     losses: dict[str, Any] = {}
     made_up: float = 0.0
     noun_types: float = 0.0
-
-    @property
-    def teacher(self) -> str:
-        """The stage, if any, that gives soft labels or finds the mentions of noun types."""
-        return "teacher" if self.config == "student" else "made_up" * bool(self.noun_types)
+    # The stage that gives the soft labels, or finds the mentions of noun types.
+    teacher: str | None = None
 
 
+STUDENT = Stage("student", teacher="teacher")
+MADE_UP = Stage("span_softmax", losses={"unknown_share": 0.6}, made_up=0.5)
 STAGES = {
-    **{name: Stage(name) for name in ("teacher", "classifier", "proml", "span_softmax", "student")},
+    **{name: Stage(name) for name in ("teacher", "classifier", "proml", "span_softmax")},
+    "student": STUDENT,
     **{f"unknown_{x}": Stage("teacher", losses={"unknown_share": x / 100}) for x in SHARES},
-    "made_up": Stage("span_softmax", losses={"unknown_share": 0.6}, made_up=0.5),
-    "noun_types": Stage("span_softmax", losses={"unknown_share": 0.6}, made_up=0.5, noun_types=0.5),
+    "made_up": MADE_UP,
+    "noun_types": MADE_UP._replace(noun_types=0.5, teacher="made_up"),
     "no_prompt": Stage("classifier", {"name_prompt": "none"}),
     "plain": Stage("proml", {"prompt": "plain", "rho": 1.0}),
     "a": Stage("proml", {"rho": 1.0}),
     "b": Stage("proml", {"prompt": "plain", "rho": 0.0}),
     "plain_b": Stage("proml", {"prompt": "plain"}),
-    "doubled": Stage("student", losses={"teacher_scale": 2.0}),
-    **{f"lambda_{x}": Stage("student", losses={"soft": x / 100}) for x in LAMBDAS},
+    "doubled": STUDENT._replace(losses={"teacher_scale": 2.0}),
+    **{f"lambda_{x}": STUDENT._replace(losses={"soft": x / 100}) for x in LAMBDAS},
     **{f"alpha_{x}": Stage("classifier", losses={"bridge": x / 100}) for x in ALPHAS},
     **{f"rho_{x}": Stage("proml", {"rho": x / 100}) for x in RHOS},
 }

@@ -66,13 +66,6 @@ def load(folder: Path, device: str, **settings: Any) -> Network:
     return checkpoint.load(folder / BEST, **settings).trainable_copy().to(device)
 
 
-def average(network: Network, other: Network) -> None:
-    """Move `network` halfway to `other`, which must have been trained from the same start."""
-    with torch.no_grad():
-        for ours, theirs in zip(network.parameters(), other.parameters(), strict=True):
-            ours.lerp_(theirs, 0.5)
-
-
 def read_log(folder: Path) -> list[dict[str, float]]:
     """For each evaluation: the step, the mean loss since the last one, and the F1 on dev."""
     return json.loads((folder / LOG).read_bytes())
@@ -95,7 +88,10 @@ def _noun_types(mode: Mode, folder: Path, finder: Network) -> NounTypes:
 
 
 def train(recipe: Recipe, mode: Mode, folder: Path, device: str, teacher: Path | None) -> None:
-    """Leaves in `folder` the network that was best on dev, and the log."""
+    """Leaves in `folder` the network that was best on dev, and the log.
+
+    `teacher` is a trained stage. It gives the soft labels, or finds the mentions of noun types.
+    """
     torch.manual_seed(recipe.seed)
     encoder = Encoder(*_pretrained(recipe.encoder), Settings.from_dict(recipe.settings))
     network = Network(encoder).trainable_copy().to(device).train()
@@ -118,7 +114,8 @@ def train(recipe: Recipe, mode: Mode, folder: Path, device: str, teacher: Path |
         if made_up:
             episodes = [made_up.apply(episode, recipe.made_up, rng) for episode in episodes]
         if nouns:
-            for i in range(round(recipe.noun_types * recipe.batch)):
+            per_step = recipe.noun_types * recipe.batch  # its fraction carries over to the next
+            for i in range(int(per_step * step) - int(per_step * (step - 1))):
                 episodes[i] = nouns.episode(size, rng) or episodes[i]
         loss = torch.stack([*episode_losses(network, episodes, weights, *teachers).values()]).sum()
         loss.backward()
