@@ -28,8 +28,8 @@ from .training import load, method_of
 RESAMPLES = 2000
 # Guesses are saved after this many episodes.
 CHUNK = 100
-# Choices are made on 5-way dev episodes. There are fewer where they are large, or tuned on.
-DEV_WAYS, FIVE_SHOT_SHARE, TUNED_SHARE = 5, 0.3, 0.5
+# There are fewer dev episodes where they are large, or tuned on.
+FIVE_SHOT_SHARE, TUNED_SHARE = 0.3, 0.5
 # The words in a step of tuning, by the number of shots: about one support set.
 TUNE_WORDS = {1: 200, 5: 600}
 TUNE_STEPS = 8
@@ -106,14 +106,15 @@ class Scoring:
         return run, found
 
     @cache  # noqa: B019 - a `Scoring` holds only paths and numbers
-    def _choose(self, name: str, shots: int) -> tuple[Setup, Cutoffs, Row]:
-        """The best set-up and cut-offs on dev, with each set-up's F1 there."""
-        system = ALL[name]
+    def _choose(self, name: str, size: Size) -> tuple[Setup, Cutoffs, Row]:
+        """The best set-up and cut-offs on dev episodes of this size, and each set-up's F1 there."""
+        system, shots = ALL[name], size[1]
         if system.cutoffs and len(system.setups) == 1:
             return system.setups[0], system.cutoffs, {}
         share = (FIVE_SHOT_SHARE if shots > 1 else 1) * (TUNED_SHARE if system.tuned else 1)
-        size, amount = (DEV_WAYS, shots), math.ceil(share * self.stages.dev_episodes)
-        episodes = self.stages.mode.sampled("dev", size, amount)
+        episodes = self.stages.mode.sampled(
+            "dev", size, math.ceil(share * self.stages.dev_episodes)
+        )
         guesses = (self._guesses(x, shots, ["dev", size], episodes)[1] for x in system.setups)
         scores, cutoffs = zip(*(best_cutoffs(x, episodes) for x in guesses), strict=True)
         best = int(np.argmax(scores))
@@ -121,7 +122,7 @@ class Scoring:
 
     def _counts(self, name: str, size: Size) -> tuple[Row, Counts]:
         mode = self.stages.mode
-        setup, cutoffs, dev = self._choose(name, size[1])
+        setup, cutoffs, dev = self._choose(name, size)
         episodes = mode.test(size, self.tuned_count if setup.tuned else self.count)
         run, guesses = self._guesses(setup, size[1], checksum(mode.test_file(size)), episodes)
         choice = dev | {"stages": setup.stages, **setup.settings, "threshold": cutoffs.threshold}
