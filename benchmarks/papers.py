@@ -85,6 +85,7 @@ def few_nerd(
     count: int = 500,
     tuned_count: int = 100,
     dev_count: int = 200,
+    choice_count: int | None = None,
     tune_steps: int = TUNE_STEPS,
     systems: str = "main,ablations",
     modes: str = "inter,intra",
@@ -119,7 +120,7 @@ def few_nerd(
         if (stage, mode) in needed
     ]
     for size, mode, name in rows:
-        scoring = Scoring(stages[mode], count, tuned_count, tune_steps)
+        scoring = Scoring(stages[mode], count, tuned_count, tune_steps, choice_count)
         jobs.append(partial(_score, scoring, name, size, paired=ALL[name].against in names))
     for key, figures in _done(jobs, workers):
         print(Results(results).row(key, figures.copy), flush=True)

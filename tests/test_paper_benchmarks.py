@@ -119,6 +119,25 @@ def test_a_variant_is_chosen_on_dev_paired_and_not_scored_twice(stages, monkeypa
     assert Counter(calls) == {"unknown_10": 2, "unknown_25": 5, "unknown_50": 2, "teacher": 5}
 
 
+def test_cutoffs_are_chosen_on_dev_episodes_of_the_rows_own_size(stages, monkeypatch):
+    """With more ways the right guess scores less, and only the right threshold parts the two."""
+
+    def guessed(methods, episode, steps):
+        label = list(episode.names).index(episode.query[0].mentions[0].label)
+        right, wrong = (0.55, 0.45) if len(episode.names) < 10 else (0.27, 0.22)
+        sizes.append(len(episode.names))
+        return np.array([(1, 2, label, right, right, 0), (0, 1, label, wrong, wrong, 0)], GUESS)
+
+    sizes = []
+    monkeypatch.setattr(Stages, "trained", lambda _, name: name)
+    monkeypatch.setattr(scoring, "_method", lambda *_: None)
+    monkeypatch.setattr(scoring, "guess", guessed)
+    shutil.copy(stages.mode.test_file((5, 1)), stages.mode.test_file((10, 1)))
+    scored = scoring.Scoring(stages, 3, 3, choice_count=4)
+    assert [scored.row("made_up", (x, 1), False)["threshold"] for x in (5, 10)] == [0.5, 0.25]
+    assert sizes.count(5) == sizes.count(10) == 4
+
+
 def test_noun_types_are_scored_as_the_mean_of_two_networks(stages, monkeypatch):
     def typed(sentences, finder):
         return [Typed(i, 1, 2, {f"noun {i % 10}": 1.0}) for i in range(len(sentences))]

@@ -74,6 +74,8 @@ class Scoring:
     count: int
     tuned_count: int
     tune_steps: int = TUNE_STEPS
+    # Dev episodes for the choices, if not as many as a stage's checkpoint was chosen on.
+    choice_count: int | None = None
 
     def _guesses(
         self, setup: Setup, shots: int, source: object, episodes: Sequence[Episode]
@@ -112,9 +114,8 @@ class Scoring:
         if system.cutoffs and len(system.setups) == 1:
             return system.setups[0], system.cutoffs, {}
         share = (FIVE_SHOT_SHARE if shots > 1 else 1) * (TUNED_SHARE if system.tuned else 1)
-        episodes = self.stages.mode.sampled(
-            "dev", size, math.ceil(share * self.stages.dev_episodes)
-        )
+        amount = math.ceil(share * (self.choice_count or self.stages.dev_episodes))
+        episodes = self.stages.mode.sampled("dev", size, amount)
         guesses = (self._guesses(x, shots, ["dev", size], episodes)[1] for x in system.setups)
         scores, cutoffs = zip(*(best_cutoffs(x, episodes) for x in guesses), strict=True)
         best = int(np.argmax(scores))
