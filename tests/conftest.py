@@ -1,4 +1,9 @@
+import os
 from pathlib import Path
+
+# Threads that spin while they wait take over ten times as long on a busy machine. torch reads this
+# when it is imported, here and in each process that a test starts.
+os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
 
 import pytest
 import spacy

@@ -1,7 +1,6 @@
 """Tiny, untrained components, for tests of the spaCy layer in which the model is not the point."""
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -78,9 +77,6 @@ def script(monkeypatch, *mentions):
 
 
 def run_python(*args):
-    # Threads that spin while they wait take over ten times as long on a busy machine.
-    env = os.environ | {"OMP_WAIT_POLICY": "PASSIVE"}
-    command = [sys.executable, *args]
-    done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=180)
+    done = subprocess.run([sys.executable, *args], capture_output=True, text=True, timeout=180)
     assert done.returncode == 0, done.stderr
     return done.stdout
