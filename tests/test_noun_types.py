@@ -61,9 +61,9 @@ def test_marked_and_found_mentions_get_the_language_models_nouns(
         for name in (("Ada",), ("Mary", "Ann", "Evans"))
         for noun in ("lake", "farm")
     ]
-    typed = {
-        x[:3]: x.chances for x in type_mentions(sentences, checkpoint.load(checkpoint.SHIPPED))
-    }
+    finder = checkpoint.load(checkpoint.SHIPPED)
+    assert len({x.sentence for x in type_mentions(sentences, finder, 2)}) == 2
+    typed = {x[:3]: x.chances for x in type_mentions(sentences, finder, 100)}
     assert {(0, 0, 1), (0, 5, 6), (3, 0, 3), (3, 7, 8)} <= set(typed) and (3, 0, 1) not in typed
 
     inputs = tokenizer("ada and any other [MASK] saw the lake in london .", return_tensors="pt")

@@ -139,7 +139,7 @@ def test_cutoffs_are_chosen_on_dev_episodes_of_the_rows_own_size(stages, monkeyp
 
 
 def test_noun_types_are_scored_as_the_mean_of_two_networks(stages, monkeypatch):
-    def typed(sentences, finder):
+    def typed(sentences, finder, count):
         return [Typed(i, 1, 2, {f"noun {i % 10}": 1.0}) for i in range(len(sentences))]
 
     def guessed(methods, *_):

@@ -25,7 +25,7 @@ from .episodes import Size
 from .made_up_types import nouns_of
 
 LANGUAGE_MODEL = "google-bert/bert-base-uncased"
-SENTENCES, BATCH = 4000, 32
+BATCH = 32
 # The words on each side of a mention that the language model reads.
 CONTEXT = 8
 # Low, since the recognizer was taught that unmarked mentions are none.
@@ -57,14 +57,14 @@ def _spans(sentences: Sequence[Sentence], finder: Network) -> list[tuple[int, in
 
 
 @torch.no_grad()
-def type_mentions(sentences: Sequence[Sentence], finder: Network) -> list[Typed]:
-    """The mentions of some random sentences."""
+def type_mentions(sentences: Sequence[Sentence], finder: Network, count: int) -> list[Typed]:
+    """The mentions of `count` random sentences."""
     tokenizer = AutoTokenizer.from_pretrained(LANGUAGE_MODEL)
     model = AutoModelForMaskedLM.from_pretrained(LANGUAGE_MODEL).to(finder.device)
     vocabulary = tokenizer.get_vocab()
     nouns = [noun for noun in nouns_of(sentences) if noun in vocabulary]
     columns = [vocabulary[noun] for noun in nouns]
-    chosen = random.Random(0).sample(range(len(sentences)), min(SENTENCES, len(sentences)))
+    chosen = random.Random(0).sample(range(len(sentences)), min(count, len(sentences)))
     questions = {}
     for i, start, end in _spans([sentences[i] for i in chosen], finder):
         words = [word.lower() for word in sentences[chosen[i]].words]

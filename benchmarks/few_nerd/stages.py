@@ -31,18 +31,24 @@ class Stage(NamedTuple):
     losses: dict[str, Any] = {}
     made_up: float = 0.0
     noun_types: float = 0.0
+    noun_sentences: int = 0
+    # A multiple of the run's steps.
+    length: float = 1.0
     # The stage that gives the soft labels, or finds the mentions of noun types.
     teacher: str | None = None
 
 
 STUDENT = Stage("student", teacher="teacher")
 MADE_UP = Stage("span_softmax", losses={"unknown_share": 0.6}, made_up=0.5)
+NOUNS = MADE_UP._replace(noun_types=0.5, noun_sentences=4000, teacher="made_up")
 STAGES = {
     **{name: Stage(name) for name in ("teacher", "classifier", "proml", "span_softmax")},
     "student": STUDENT,
     **{f"unknown_{x}": Stage("teacher", losses={"unknown_share": x / 100}) for x in SHARES},
     "made_up": MADE_UP,
-    "noun_types": MADE_UP._replace(noun_types=0.5, teacher="made_up"),
+    "noun_types": NOUNS,
+    # About twice the episodes of noun types, and no more episodes of the marked types.
+    "more_nouns": NOUNS._replace(noun_types=0.7, noun_sentences=8000, length=1.5),
     "no_prompt": Stage("classifier", {"name_prompt": "none"}),
     "plain": Stage("proml", {"prompt": "plain", "rho": 1.0}),
     "a": Stage("proml", {"rho": 1.0}),
@@ -94,7 +100,7 @@ class Stages:
         config = load_config(self.configs / f"{stage.config}.cfg")
         [component], training = config["components"].values(), config["training"]
         model, adam = component["model"], training["optimizer"]
-        steps = self.steps or training["max_steps"]
+        steps = round(stage.length * (self.steps or training["max_steps"]))
         return Recipe(
             encoder=self.encoder or config["paths"]["encoder"],
             settings=model["settings"] | stage.settings,
@@ -116,6 +122,7 @@ class Stages:
             dev_episodes=self.dev_episodes,
             made_up=stage.made_up,
             noun_types=stage.noun_types,
+            noun_sentences=stage.noun_sentences,
         )
 
     def folder(self, name: str) -> Path:

@@ -55,6 +55,7 @@ SYSTEMS = {
         [Setup(("made_up",), True, {"tune_rate": x}) for x in SPAN_SOFTMAX_RATES], "made_up"
     ),
     "noun_types": System([Setup(("noun_types", "made_up"), averaged=True)], "made_up"),
+    "more_nouns": System([Setup(("more_nouns", "made_up"), averaged=True)], "noun_types"),
 }
 ABLATIONS = {
     "three_stage_published": SYSTEMS["three_stage"]._replace(

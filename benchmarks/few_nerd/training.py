@@ -54,8 +54,9 @@ class Recipe:
     dev_episodes: int
     # The share of each episode's labels that become made-up types.
     made_up: float
-    # The share of episodes that are of noun types.
+    # The share of episodes that are of noun types, and the sentences that are labelled for them.
     noun_types: float
+    noun_sentences: int
 
 
 def method_of(network: Network) -> Method:
@@ -79,11 +80,12 @@ def _dev_score(network: Network, mode: Mode, recipe: Recipe) -> float:
     return best_cutoffs(guesses, episodes, network.settings.heads == ("recognizer",))[0]
 
 
-def _noun_types(mode: Mode, folder: Path, finder: Network) -> NounTypes:
+def _noun_types(mode: Mode, folder: Path, finder: Network, count: int) -> NounTypes:
     """The typed mentions are kept, for a run that resumes."""
     sentences = mode.sentences("train")
     if not (folder / TYPED).exists():
-        write_files(folder, {TYPED: json.dumps(type_mentions(sentences, finder)).encode()})
+        typed = type_mentions(sentences, finder, count)
+        write_files(folder, {TYPED: json.dumps(typed).encode()})
     return NounTypes(sentences, [*map(Typed._make, json.loads((folder / TYPED).read_bytes()))])
 
 
@@ -101,7 +103,7 @@ def train(recipe: Recipe, mode: Mode, folder: Path, device: str, teacher: Path |
     made_up = MadeUpTypes(mode.sentences("train"), encoder) if recipe.made_up else None
     nouns = None
     if teacher and recipe.noun_types:
-        nouns = _noun_types(mode, folder, load(teacher, device))
+        nouns = _noun_types(mode, folder, load(teacher, device), recipe.noun_sentences)
     done = resume(network, optimizer, folder)
     log = [row for row in read_log(folder) if row["step"] <= done] if done else []
     warmup, interval = recipe.warmup_steps / recipe.steps, max(recipe.steps // EVALUATIONS, 1)
