@@ -28,6 +28,7 @@ OURS: dict[str, dict[str, Any]] = {
     "noun types, short run": {"system": "noun_types", "steps": SHORT},
     "made-up types, short run, e5-base-v2": {"system": "made_up", "encoder": BASE},
     "noun types, short run, e5-base-v2": {"system": "noun_types", "encoder": BASE},
+    "more noun types, e5-base-v2": {"system": "more_nouns", "encoder": BASE},
 }
 PUBLISHED = {
     "NNShot": (47.24, 55.64, 38.87, 49.57, 25.78, 36.18, 18.27, 27.38),
