@@ -134,12 +134,12 @@ commands:
     script:
       - >-
         python -m spacy_fewshot.unquote benchmarks.papers few-nerd "${vars.few_nerd}" training/few-nerd metrics/few-nerd.jsonl
-        --gpu-id ${vars.gpu_id} --configs configs/bert-base --encoder intfloat/e5-small-v2 --batch 2 --dev-count 100
-        --choice-count 1000 --systems made_up,noun_types --count 5000 --modes inter --steps 500
+        --gpu-id ${vars.gpu_id} --configs configs/bert-base --encoder intfloat/e5-base-v2 --batch 2 --dev-count 100
+        --choice-count 1000 --systems noun_types --count 5000 --modes inter --steps 500
       - >-
         python -m spacy_fewshot.unquote benchmarks.papers few-nerd "${vars.few_nerd}" training/few-nerd metrics/few-nerd.jsonl
-        --gpu-id ${vars.gpu_id} --configs configs/bert-base --encoder intfloat/e5-small-v2 --batch 2 --dev-count 100
-        --choice-count 1000 --systems made_up,noun_types --count 5000 --modes intra --steps 300
+        --gpu-id ${vars.gpu_id} --configs configs/bert-base --encoder intfloat/e5-base-v2 --batch 2 --dev-count 100
+        --choice-count 1000 --systems more_nouns --count 5000 --modes intra --steps 300
       - >-
         python -m spacy_fewshot.unquote benchmarks.papers few-nerd "${vars.few_nerd}" training/few-nerd metrics/few-nerd.jsonl
         --gpu-id ${vars.gpu_id} --systems three_stage,proml,b,span_softmax,made_up,made_up_tuned,ablations
