@@ -138,16 +138,50 @@ def test_cutoffs_are_chosen_on_dev_episodes_of_the_rows_own_size(stages, monkeyp
     assert sizes.count(5) == sizes.count(10) == 4
 
 
-def test_noun_types_are_scored_as_the_mean_of_two_networks(stages, monkeypatch):
+@pytest.fixture
+def typings(monkeypatch):
+    """Stands in for the language model. It lists how many sentences each call asked for."""
+
     def typed(sentences, finder, count):
+        counts.append(count)
         return [Typed(i, 1, 2, {f"noun {i % 10}": 1.0}) for i in range(len(sentences))]
 
+    counts = []
+    monkeypatch.setattr(training, "type_mentions", typed)
+    return counts
+
+
+def test_stages_share_the_mentions_that_were_typed_for_them(stages, typings):
+    for name in ("more_nouns", "b_nouns", "noun_types"):
+        stages.trained(name)
+    assert typings == [8000, 4000]
+
+
+def test_a_stage_can_keep_its_model_and_be_trained_like_another(stages):
+    stages = replace(stages, configs=CONFIGS / "bert-base")
+    own, model, like = map(stages.recipe, ("b_nouns", "b", "span_softmax"))
+    for source, fields in ((model, "settings losses sizes"), (like, "adam rate batch dropout")):
+        for field in fields.split():
+            assert getattr(model, field) != getattr(like, field)
+            assert getattr(own, field) == getattr(source, field)
+
+
+def test_set_ups_of_one_stage_read_a_sentence_once(stages, monkeypatch):
+    folder, encode, read = stages.trained("b"), Encoder.encode, []
+    monkeypatch.setattr(Encoder, "encode", lambda *x: read.append(x) or encode(*x))
+    [episode], reads = stages.mode.test((5, 1), 1), []
+    for neighbours in (1, 3, 8):
+        guess([scoring._method(folder, "cpu", neighbours=neighbours)], episode)
+        reads.append(len(read))
+    assert reads == [2, 2, 2]
+
+
+def test_noun_types_are_scored_as_the_mean_of_two_networks(stages, typings, monkeypatch):
     def guessed(methods, *_):
         scored.extend(method.network for method in methods)
         return np.array([], GUESS)
 
     stages, scored = replace(stages, batch=2), []
-    monkeypatch.setattr(training, "type_mentions", typed)
     monkeypatch.setattr(scoring, "guess", guessed)
     scoring.Scoring(stages, 3, 3).row("noun_types", (5, 1), False)
     [network] = set(scored)

@@ -10,11 +10,16 @@ from spacy_fewshot.methods.network import Network, for_inference
 from spacy_fewshot.networks.inputs import Prompt
 from spacy_fewshot.networks.pieces import SEPARATOR
 
+Memory = dict[Hashable, Tensor]
 
-def remember_sentences(network: Network) -> None:
-    """Until the network's weights change. Its tuned copies remember nothing."""
+
+def remember_sentences(network: Network, memory: Memory | None = None) -> None:
+    """Until the network's weights change. Its tuned copies remember nothing.
+
+    Networks that read alike can share a `memory`.
+    """
     encoder = for_inference(network, {}).encoder
-    read, known = encoder.forward, dict[Hashable, Tensor]()
+    read, known = encoder.forward, {} if memory is None else memory
 
     def forward(
         sentences: Sequence[Sentence], *, prompts: Sequence[Prompt] = (), layers: int = 1

@@ -20,7 +20,7 @@ from spacy_fewshot.scores import f1
 from ..results import Row
 from .episodes import Size
 from .guesses import THRESHOLDS, Cutoffs, best_cutoffs, count, guess
-from .remembering import remember_sentences
+from .remembering import Memory, remember_sentences
 from .stages import Stages, checksum, fingerprint, make_once
 from .systems import ALL, Setup
 from .training import load, method_of
@@ -58,12 +58,20 @@ def paired_difference(ours: Counts, theirs: Counts) -> Row:
 
 
 @lru_cache(2)
+def _memory(folder: Path, device: str, mate: Path | None) -> Memory:
+    """Kept from row to row, since all sizes of episode share their sentences.
+
+    No set-up's settings change how its encoder reads.
+    """
+    return {}
+
+
+@lru_cache(2)
 def _method(folder: Path, device: str, mate: Path | None = None, **settings: object) -> Method:
-    """Kept from row to row, since all sizes of episode share their sentences."""
     network = load(folder, device, **settings)
     if mate:
         network = mixed([network, load(mate, device)], [0.5, 0.5]).to(device)
-    remember_sentences(network)
+    remember_sentences(network, _memory(folder, device, mate))
     return method_of(network)
 
 

@@ -49,6 +49,7 @@ SYSTEMS = {
     "proml": _proml("proml"),
     # Prompt B alone: the best of ProML's prompts and values of ρ on dev.
     "b": _proml("b", "proml"),
+    "b_nouns": _proml("b_nouns"),
     "span_softmax": _one("span_softmax"),
     "made_up": _one("made_up", against="span_softmax"),
     "made_up_tuned": System(

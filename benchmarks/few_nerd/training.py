@@ -27,7 +27,7 @@ from .made_up_types import MadeUpTypes
 from .noun_types import NounTypes, Typed, type_mentions
 from .remembering import remember_sentences
 
-LOG, BEST, TYPED = "log.json", "model-best", "typed.json"
+LOG, BEST = "log.json", "model-best"
 EVALUATIONS = 10
 SAVE_SECONDS = 600
 _pretrained = cache(hugging_face.load)
@@ -80,13 +80,13 @@ def _dev_score(network: Network, mode: Mode, recipe: Recipe) -> float:
     return best_cutoffs(guesses, episodes, network.settings.heads == ("recognizer",))[0]
 
 
-def _noun_types(mode: Mode, folder: Path, finder: Network, count: int) -> NounTypes:
-    """The typed mentions are kept, for a run that resumes."""
-    sentences = mode.sentences("train")
-    if not (folder / TYPED).exists():
-        typed = type_mentions(sentences, finder, count)
-        write_files(folder, {TYPED: json.dumps(typed).encode()})
-    return NounTypes(sentences, [*map(Typed._make, json.loads((folder / TYPED).read_bytes()))])
+def _noun_types(mode: Mode, finder: Path, count: int, device: str) -> NounTypes:
+    """The typed mentions are kept with the stage that found them, for all that train on them."""
+    sentences, kept = mode.sentences("train"), finder / f"typed-{count}.json"
+    if not kept.exists():
+        typed = type_mentions(sentences, load(finder, device), count)
+        write_files(finder, {kept.name: json.dumps(typed).encode()})
+    return NounTypes(sentences, [*map(Typed._make, json.loads(kept.read_bytes()))])
 
 
 def train(recipe: Recipe, mode: Mode, folder: Path, device: str, teacher: Path | None) -> None:
@@ -103,7 +103,7 @@ def train(recipe: Recipe, mode: Mode, folder: Path, device: str, teacher: Path |
     made_up = MadeUpTypes(mode.sentences("train"), encoder) if recipe.made_up else None
     nouns = None
     if teacher and recipe.noun_types:
-        nouns = _noun_types(mode, folder, load(teacher, device), recipe.noun_sentences)
+        nouns = _noun_types(mode, teacher, recipe.noun_sentences, device)
     done = resume(network, optimizer, folder)
     log = [row for row in read_log(folder) if row["step"] <= done] if done else []
     warmup, interval = recipe.warmup_steps / recipe.steps, max(recipe.steps // EVALUATIONS, 1)
