@@ -22,6 +22,7 @@ OURS: dict[str, dict[str, Any]] = {
     "three stages": {"system": "three_stage"},
     "ProML A+B": {"system": "proml"},
     "ProML B": {"system": "b"},
+    "ProML B, noun types, e5-base-v2": {"system": "b_nouns", "encoder": BASE},
     "default method": {"system": "span_softmax"},
     "with made-up types": {"system": "made_up", "steps": LONG},
     "made-up types, short run": {"system": "made_up", "steps": SHORT},
