@@ -77,16 +77,29 @@ def test_work_that_another_process_holds_is_passed_over_and_made_if_that_one_fai
     assert made == ["second", "first"]
 
 
+def save_then_stop(*args, save=training.save_progress):
+    save(*args)
+    raise KeyboardInterrupt
+
+
+def test_training_is_saved_between_evaluations(stages, monkeypatch):
+    monkeypatch.setattr(training, "EVALUATIONS", 1)
+    weights = f"{training.BEST}/{checkpoint.WEIGHTS}"
+    whole, cut = stages.trained("teacher"), replace(stages, runs=stages.runs / "cut")
+    monkeypatch.setattr(training, "SAVE_SECONDS", -1)
+    monkeypatch.setattr(training, "save_progress", save_then_stop)
+    with pytest.raises(KeyboardInterrupt):
+        cut.trained("teacher")
+    # A run that began again would be stopped again.
+    assert (cut.trained("teacher") / weights).read_bytes() == (whole / weights).read_bytes()
+
+
 def test_training_that_is_cut_off_resumes_and_keeps_the_best_on_dev(stages, monkeypatch):
     stages, steps, scores = replace(stages, steps=3), [], iter([1, 3, 2] * 2)
 
     def dev_score(network, *_):
         steps.append(checkpoint.to_files(network)[checkpoint.WEIGHTS])
         return next(scores)
-
-    def save_then_stop(*args, save=training.save_progress):
-        save(*args)
-        raise KeyboardInterrupt
 
     monkeypatch.setattr(training, "_dev_score", dev_score)
     monkeypatch.setattr(training, "SAVE_SECONDS", -1)

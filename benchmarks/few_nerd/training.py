@@ -68,7 +68,8 @@ def load(folder: Path, device: str, **settings: Any) -> Network:
 
 
 def read_log(folder: Path) -> list[dict[str, float]]:
-    """For each evaluation: the step, the mean loss since the last one, and the F1 on dev."""
+    """For each evaluation: the step, the F1 on dev, and the mean loss since the last evaluation
+    or since the run resumed."""
     return json.loads((folder / LOG).read_bytes())
 
 
@@ -124,14 +125,13 @@ def train(recipe: Recipe, mode: Mode, folder: Path, device: str, teacher: Path |
         share = schedule(step - 1, recipe.steps, warmup=warmup, decay=1 - warmup)
         optimizer.step(recipe.rate * share)
         recent.append(loss.detach())
-        if (recipe.steps - step) % interval:
-            continue
-        score = _dev_score(network, mode, recipe)
-        if all(score > row["dev"] for row in log):
-            best = network.trainable_copy()
-        log.append({"step": step, "loss": torch.stack(recent).mean().item(), "dev": score})
-        print(mode.name, folder.stem, log[-1], flush=True)
-        recent.clear()
+        if (recipe.steps - step) % interval == 0:
+            score = _dev_score(network, mode, recipe)
+            if all(score > row["dev"] for row in log):
+                best = network.trainable_copy()
+            log.append({"step": step, "loss": torch.stack(recent).mean().item(), "dev": score})
+            print(mode.name, folder.stem, log[-1], flush=True)
+            recent.clear()
         if step == recipe.steps or time.monotonic() - saved > SAVE_SECONDS:
             if best is not None:
                 checkpoint.save(best, folder / BEST)
