@@ -3,6 +3,7 @@ import json
 import random
 import shutil
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 
@@ -18,7 +19,8 @@ from benchmarks.few_nerd.episodes import Mode
 from benchmarks.few_nerd.guesses import GUESS, Cutoffs, best_cutoffs, count, guess
 from benchmarks.few_nerd.noun_types import Typed
 from benchmarks.few_nerd.remembering import remember_sentences
-from benchmarks.few_nerd.stages import STAGES, Stages, make_once
+from benchmarks.few_nerd.sharing import make_once
+from benchmarks.few_nerd.stages import STAGES, Stages
 from benchmarks.few_nerd.systems import ALL
 from spacy_fewshot import checkpoint
 from spacy_fewshot.data.sampling import EpisodeSampler
@@ -168,6 +170,16 @@ def test_stages_share_the_mentions_that_were_typed_for_them(stages, typings):
     for name in ("more_nouns", "b_nouns", "noun_types"):
         stages.trained(name)
     assert typings == [8000, 4000]
+
+
+def test_mentions_that_another_worker_is_typing_are_awaited(stages, typings):
+    finder = stages.trained("made_up")
+    with ThreadPoolExecutor(1) as pool, FileLock(finder / "typed-5.lock"):
+        waiting = pool.submit(training._noun_types, stages.mode, finder, 5, "cpu")
+        with pytest.raises(TimeoutError):
+            waiting.result(timeout=1)
+        (finder / "typed-5.json").write_text(json.dumps([Typed(0, 1, 2, {"noun": 1.0})]))
+    assert waiting.result() and typings == []
 
 
 def test_a_stage_can_keep_its_model_and_be_trained_like_another(stages):

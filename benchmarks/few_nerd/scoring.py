@@ -21,7 +21,8 @@ from ..results import Row
 from .episodes import Size
 from .guesses import THRESHOLDS, Cutoffs, best_cutoffs, count, guess
 from .remembering import Memory, remember_sentences
-from .stages import Stages, checksum, fingerprint, make_once
+from .sharing import make_once
+from .stages import Stages, checksum, fingerprint
 from .systems import ALL, Setup
 from .training import load, method_of
 

@@ -2,18 +2,15 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cache
-from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from filelock import FileLock, Timeout
 from spacy.util import load_config
 
 from .episodes import Mode, Size
+from .sharing import make_once
 from .training import Recipe, train
 
 SMALLEST: tuple[Size, ...] = ((5, 1),)
@@ -78,15 +75,6 @@ def checksum(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
-def make_once(makers: Mapping[Path, Callable[[], object]]) -> None:
-    """Make each path unless it exists. Those that other processes are making are awaited last."""
-    for blocking, (path, make) in product((False, True), makers.items()):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with suppress(Timeout), FileLock(path.with_suffix(".lock"), blocking=blocking):
-            if not path.exists():
-                make()
-
-
 @dataclass(frozen=True)
 class Stages:
     """A folder in `runs` is named for all that went into it, so it serves only the same run again.
@@ -112,7 +100,8 @@ class Stages:
     def recipe(self, name: str) -> Recipe:
         stage = STAGES[name]
         config, model = self._config(stage.config)
-        training_config, training_model = self._config(stage.trained_like or stage.config)
+        like = stage.trained_like
+        training_config, training_model = self._config(like) if like else (config, model)
         training, head_speed = training_config["training"], training_model["head_speed"]
         adam = training["optimizer"]
         steps = round(stage.length * (self.steps or training["max_steps"]))

@@ -26,6 +26,7 @@ from .guesses import best_cutoffs, guess
 from .made_up_types import MadeUpTypes
 from .noun_types import NounTypes, Typed, type_mentions
 from .remembering import remember_sentences
+from .sharing import make_once
 
 LOG, BEST = "log.json", "model-best"
 EVALUATIONS = 10
@@ -84,9 +85,12 @@ def _dev_score(network: Network, mode: Mode, recipe: Recipe) -> float:
 def _noun_types(mode: Mode, finder: Path, count: int, device: str) -> NounTypes:
     """The typed mentions are kept with the stage that found them, for all that train on them."""
     sentences, kept = mode.sentences("train"), finder / f"typed-{count}.json"
-    if not kept.exists():
+
+    def make() -> None:
         typed = type_mentions(sentences, load(finder, device), count)
         write_files(finder, {kept.name: json.dumps(typed).encode()})
+
+    make_once({kept: make})
     return NounTypes(sentences, [*map(Typed._make, json.loads(kept.read_bytes()))])
 
 
