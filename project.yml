@@ -135,14 +135,14 @@ commands:
       - >-
         python -m spacy_fewshot.unquote benchmarks.papers few-nerd "${vars.few_nerd}" training/few-nerd metrics/few-nerd.jsonl
         --gpu-id ${vars.gpu_id} --configs configs/bert-base --encoder intfloat/e5-base-v2 --batch 2 --dev-count 100
-        --choice-count 1000 --systems more_nouns,b_nouns --count 5000 --modes inter --steps 500
+        --choice-count 1000 --systems more_nouns --count 5000 --modes inter --steps 500
       - >-
         python -m spacy_fewshot.unquote benchmarks.papers few-nerd "${vars.few_nerd}" training/few-nerd metrics/few-nerd.jsonl
         --gpu-id ${vars.gpu_id} --configs configs/bert-base --encoder intfloat/e5-base-v2 --batch 2 --dev-count 100
-        --choice-count 1000 --systems more_nouns,b_nouns --count 5000 --modes intra --steps 300
+        --choice-count 1000 --systems more_nouns --count 5000 --modes intra --steps 300
       - >-
         python -m spacy_fewshot.unquote benchmarks.papers few-nerd "${vars.few_nerd}" training/few-nerd metrics/few-nerd.jsonl
-        --gpu-id ${vars.gpu_id} --systems three_stage,proml,b,span_softmax,made_up,made_up_tuned,ablations
+        --gpu-id ${vars.gpu_id} --systems three_stage,untuned,proml,b,span_softmax,made_up,made_up_tuned,ablations
     deps: ["${vars.few_nerd}/."]
     no_skip: true
 

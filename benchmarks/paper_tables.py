@@ -13,16 +13,17 @@ CELLS = list(product(("inter", "intra"), (5, 10), (1, 5)))
 HEADER = [f"{mode.upper()} {ways}-way {shots}-shot" for mode, ways, shots in CELLS]
 # The encoders of the main table and of the paired ablations.
 MAIN, PAIRED = ENCODER, "sentence-transformers/all-MiniLM-L6-v2"
-BASE = "intfloat/e5-base-v2"
+BASE, BERT = "intfloat/e5-base-v2", "google-bert/bert-base-uncased"
 # The steps of the default method's runs.
 LONG, SHORT = {"inter": 1000, "intra": 1000}, {"inter": 500, "intra": 300}
 # What a cell's figure is marked with, by its number of episodes.
 MARKS = {5000: "", 500: "†", 100: "‡"}
 OURS: dict[str, dict[str, Any]] = {
+    "three stages, BERT-base": {"system": "three_stage", "encoder": BERT},
+    "ProML A+B, BERT-base": {"system": "proml", "encoder": BERT},
     "three stages": {"system": "three_stage"},
     "ProML A+B": {"system": "proml"},
     "ProML B": {"system": "b"},
-    "ProML B, noun types, e5-base-v2": {"system": "b_nouns", "encoder": BASE},
     "default method": {"system": "span_softmax"},
     "with made-up types": {"system": "made_up", "steps": LONG},
     "made-up types, short run": {"system": "made_up", "steps": SHORT},
@@ -31,6 +32,7 @@ OURS: dict[str, dict[str, Any]] = {
     "noun types, short run, e5-base-v2": {"system": "noun_types", "encoder": BASE},
     "more noun types, e5-base-v2": {"system": "more_nouns", "encoder": BASE},
 }
+ERRORS_OF = ("three stages, BERT-base", "three stages", "ProML A+B, BERT-base")
 PUBLISHED = {
     "NNShot": (47.24, 55.64, 38.87, 49.57, 25.78, 36.18, 18.27, 27.38),
     "CONTaiNER": (55.95, 61.83, 48.35, 57.12, 40.43, 53.70, 33.84, 47.49),
@@ -76,32 +78,27 @@ def _with_margin(row: dict[str, Any]) -> str | None:
     return f"{row['f1']:.1f} ±{(high - low) / 2:.1f}{mark}"
 
 
-def _measured(system: str, steps: dict[str, int] | None = None, **key: Any) -> list[str | None]:
-    return [
-        _with_margin(_row(system, mode, *size, **key, **({"steps": steps[mode]} if steps else {})))
-        for mode, *size in CELLS
-    ]
+def _ours(title: str, mode: str, ways: int, shots: int) -> dict[str, Any]:
+    key = OURS[title]
+    steps = {"steps": key["steps"][mode]} if "steps" in key else {}
+    return _row(mode=mode, ways=ways, shots=shots, **key | steps)
 
 
 def few_nerd() -> str:
-    measured = ([f"**{title}**", *_measured(**key)] for title, key in OURS.items())
+    measured = (
+        [f"**{title}**", *(_with_margin(_ours(title, *cell)) for cell in CELLS)] for title in OURS
+    )
     quoted = ([f"{title}, quoted", *figures] for title, figures in PUBLISHED.items())
     return table(["system", *HEADER], [*measured, *quoted])
 
 
-def _errors(row: dict[str, Any]) -> list[float | None]:
-    return [row.get(field) for field in ("span_f1", "wrong_span", "wrong_type")]
-
-
-def span_f1() -> str:
+def few_nerd_errors() -> str:
     rows = (
-        [title, *_errors(_row("three_stage", *cell)), *_errors(_row("b", *cell))[1:]]
-        for title, cell in zip(HEADER, CELLS, strict=True)
+        [title, cell_title, row["span_f1"], row["wrong_span"], row["wrong_type"]]
+        for title, (cell_title, cell) in product(ERRORS_OF, zip(HEADER, CELLS, strict=True))
+        if cell[1] == 5 and (row := _ours(title, *cell))
     )
-    errors = ["wrong span, %", "wrong type, %"]
-    return table(
-        ["episodes", "three stages: span F1", *errors, f"ProML B: {errors[0]}", errors[1]], rows
-    )
+    return table(["system", "episodes", "span F1", "wrong span, %", "wrong type, %"], rows)
 
 
 def _difference(row: dict[str, Any]) -> list[str | None]:

@@ -53,8 +53,8 @@ def _score(scoring: Scoring, name: str, size: Size, paired: bool) -> tuple[Row, 
 
 
 def _is_run(name: str, mode: str, size: Size) -> bool:
-    """Ablations run on INTER 5-way 1-shot. That of tuning runs on INTRA too, where it counts."""
-    return name in SYSTEMS or (size == SIZES[0] and (mode == "inter" or name == "untuned"))
+    """Ablations run on INTER 5-way 1-shot."""
+    return name in SYSTEMS or (mode, size) == ("inter", SIZES[0])
 
 
 def _in_worker(job: Job) -> tuple[Row, Row]:

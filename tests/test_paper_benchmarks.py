@@ -166,9 +166,9 @@ def typings(monkeypatch):
     return counts
 
 
-def test_stages_share_the_mentions_that_were_typed_for_them(stages, typings):
-    for name in ("more_nouns", "b_nouns", "noun_types"):
-        stages.trained(name)
+def test_mentions_are_typed_once_for_each_number_of_sentences(stages, typings):
+    for name in ("more_nouns", "noun_types", "more_nouns"):
+        shutil.rmtree(stages.trained(name))
     assert typings == [8000, 4000]
 
 
@@ -180,15 +180,6 @@ def test_mentions_that_another_worker_is_typing_are_awaited(stages, typings):
             waiting.result(timeout=1)
         (finder / "typed-5.json").write_text(json.dumps([Typed(0, 1, 2, {"noun": 1.0})]))
     assert waiting.result() and typings == []
-
-
-def test_a_stage_can_keep_its_model_and_be_trained_like_another(stages):
-    stages = replace(stages, configs=CONFIGS / "bert-base")
-    own, model, like = map(stages.recipe, ("b_nouns", "b", "span_softmax"))
-    for source, fields in ((model, "settings losses sizes"), (like, "adam rate batch dropout")):
-        for field in fields.split():
-            assert getattr(model, field) != getattr(like, field)
-            assert getattr(own, field) == getattr(source, field)
 
 
 def test_set_ups_of_one_stage_read_a_sentence_once(stages, monkeypatch):

@@ -27,8 +27,8 @@ from .systems import ALL, Setup
 from .training import load, method_of
 
 RESAMPLES = 2000
-# Guesses are saved after this many episodes.
-CHUNK = 100
+# Guesses are saved, and shared out between processes, in chunks of this many episodes.
+CHUNK, TUNED_CHUNK = 100, 10
 # There are fewer dev episodes where they are large, or tuned on.
 FIVE_SHOT_SHARE, TUNED_SHARE = 0.3, 0.5
 # The words in a step of tuning, by the number of shots: about one support set.
@@ -105,9 +105,10 @@ class Scoring:
                 ends = np.cumsum([*map(len, guesses)])
                 np.savez_compressed(file, guesses=np.concatenate(guesses), ends=ends)
 
+        starts = range(0, len(episodes), TUNED_CHUNK if steps else CHUNK)
         chunks = {
             folders[0].with_name(f"guesses-{run}") / f"{start}-{end}.npz": episodes[start:end]
-            for start, end in pairwise([*range(0, len(episodes), CHUNK), len(episodes)])
+            for start, end in pairwise([*starts, len(episodes)])
         }
         make_once({path: partial(save, path, chunk) for path, chunk in chunks.items()})
         found: list[np.ndarray] = []

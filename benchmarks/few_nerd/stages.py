@@ -33,31 +33,23 @@ class Stage(NamedTuple):
     length: float = 1.0
     # The stage that gives the soft labels, or finds the mentions of noun types.
     teacher: str | None = None
-    # Another config, whose optimiser, batches and dropout are used.
-    trained_like: str | None = None
 
 
 STUDENT = Stage("student", teacher="teacher")
 MADE_UP = Stage("span_softmax", losses={"unknown_share": 0.6}, made_up=0.5)
 NOUNS = MADE_UP._replace(noun_types=0.5, noun_sentences=4000, teacher="made_up")
-# About twice the episodes of noun types, and no more episodes of the marked types.
-MORE_NOUNS = NOUNS._replace(noun_types=0.7, noun_sentences=8000, length=1.5)
-PROMPT_B = {"prompt": "plain", "rho": 0.0}
 STAGES = {
     **{name: Stage(name) for name in ("teacher", "classifier", "proml", "span_softmax")},
     "student": STUDENT,
     **{f"unknown_{x}": Stage("teacher", losses={"unknown_share": x / 100}) for x in SHARES},
     "made_up": MADE_UP,
     "noun_types": NOUNS,
-    "more_nouns": MORE_NOUNS,
+    # About twice the episodes of noun types, and no more episodes of the marked types.
+    "more_nouns": NOUNS._replace(noun_types=0.7, noun_sentences=8000, length=1.5),
     "no_prompt": Stage("classifier", {"name_prompt": "none"}),
     "plain": Stage("proml", {"prompt": "plain", "rho": 1.0}),
     "a": Stage("proml", {"rho": 1.0}),
-    "b": Stage("proml", PROMPT_B),
-    # A short run, for which the published rate is too low.
-    "b_nouns": MORE_NOUNS._replace(
-        config="proml", settings=PROMPT_B, losses={}, length=1.25, trained_like="span_softmax"
-    ),
+    "b": Stage("proml", {"prompt": "plain", "rho": 0.0}),
     "plain_b": Stage("proml", {"prompt": "plain"}),
     "doubled": STUDENT._replace(losses={"teacher_scale": 2.0}),
     **{f"lambda_{x}": STUDENT._replace(losses={"soft": x / 100}) for x in LAMBDAS},
@@ -91,32 +83,24 @@ class Stages:
     dev_episodes: int = 200
     batch: int | None = None
 
-    def _config(self, name: str) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The config, and its model's section."""
-        config = load_config(self.configs / f"{name}.cfg")
-        [component] = config["components"].values()
-        return config, component["model"]
-
     def recipe(self, name: str) -> Recipe:
         stage = STAGES[name]
-        config, model = self._config(stage.config)
-        like = stage.trained_like
-        training_config, training_model = self._config(like) if like else (config, model)
-        training, head_speed = training_config["training"], training_model["head_speed"]
-        adam = training["optimizer"]
+        config = load_config(self.configs / f"{stage.config}.cfg")
+        [component], training = config["components"].values(), config["training"]
+        model, adam = component["model"], training["optimizer"]
         steps = round(stage.length * (self.steps or training["max_steps"]))
         return Recipe(
             encoder=self.encoder or config["paths"]["encoder"],
             settings=model["settings"] | stage.settings,
             losses=model["losses"] | stage.losses,
             adam={
-                "head_speed": head_speed,
+                "head_speed": model["head_speed"],
                 "betas": (adam["beta1"], adam["beta2"]),
                 "epsilon": adam["eps"],
                 "weight_decay": adam["L2"],
                 "clip": adam["grad_clip"],
             },
-            rate=adam["learn_rate"]["initial_rate"] / head_speed,
+            rate=adam["learn_rate"]["initial_rate"] / model["head_speed"],
             steps=steps,
             warmup_steps=min(adam["learn_rate"]["warmup_steps"], steps // 10),
             batch=self.batch or training["batcher"]["size"],

@@ -46,10 +46,10 @@ def _proml(stage: str, against: str = "") -> System:
 
 SYSTEMS = {
     "three_stage": _tuned("student", "classifier"),
+    "untuned": _one("student", "classifier", against="three_stage"),
     "proml": _proml("proml"),
     # Prompt B alone: the best of ProML's prompts and values of ρ on dev.
     "b": _proml("b", "proml"),
-    "b_nouns": _proml("b_nouns"),
     "span_softmax": _one("span_softmax"),
     "made_up": _one("made_up", against="span_softmax"),
     "made_up_tuned": System(
@@ -63,7 +63,6 @@ ABLATIONS = {
         against="three_stage", cutoffs=Cutoffs(0.5)
     ),
     "no_soft": _tuned("teacher", "classifier", against="three_stage"),
-    "untuned": _one("student", "classifier", against="three_stage"),
     "untuned_no_soft": _one("teacher", "classifier", against="untuned"),
     "no_prompt": _one("student", "no_prompt", against="untuned"),
     "neither": _one("teacher", "no_prompt", against="untuned"),

@@ -83,7 +83,7 @@ def _dev_score(network: Network, mode: Mode, recipe: Recipe) -> float:
 
 
 def _noun_types(mode: Mode, finder: Path, count: int, device: str) -> NounTypes:
-    """The typed mentions are kept with the stage that found them, for all that train on them."""
+    """The typed mentions are kept with the stage that found them, so they are typed only once."""
     sentences, kept = mode.sentences("train"), finder / f"typed-{count}.json"
 
     def make() -> None:
