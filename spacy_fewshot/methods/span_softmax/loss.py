@@ -58,7 +58,9 @@ class BatchPass:
 
     def _mentions(self, part: int) -> tuple[Tensor, Tensor, Tensor]:
         gold = self.batch.wanted.gold
-        cells = gold.cells[self.batch.parts[gold.cells[:, 1]] == part]
+        starts = gold.cells[:, 1]
+        parts = self.batch.parts[starts]  # as one expression, this takes mypy minutes
+        cells = gold.cells[parts == part]
         cells[:, 2] += cells[:, 1] // (self.grid.size // self.episodes) * self.labels
         return gold._replace(cells=cells).mentions(self.grid)
 
