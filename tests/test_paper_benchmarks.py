@@ -153,6 +153,20 @@ def test_cutoffs_are_chosen_on_dev_episodes_of_the_rows_own_size(stages, monkeyp
     assert sizes.count(5) == sizes.count(10) == 4
 
 
+@pytest.mark.parametrize(
+    "scores, tried, rate",
+    [((50, 48, 60, 60), 2, 3e-5), ((50, 49.5, 52, 40), 4, 2e-4), ((50, 53, 51, 60), 3, 1e-4)],
+)
+def test_rates_of_tuning_are_tried_until_dev_falls(stages, monkeypatch, scores, tried, rate):
+    remaining = iter(scores)
+    monkeypatch.setattr(Stages, "trained", lambda _, name: name)
+    monkeypatch.setattr(scoring, "_method", lambda *_, **__: None)
+    monkeypatch.setattr(scoring, "guess", lambda *_: np.array([(1, 2, 0, 1, 1, 0)], GUESS))
+    monkeypatch.setattr(scoring, "best_cutoffs", lambda *_: (next(remaining), Cutoffs()))
+    row = scoring.Scoring(stages, 3, 3).row("three_stage", (5, 1), False)
+    assert row["dev"] == scores[:tried] and row["span_tune_rate"] == rate
+
+
 @pytest.fixture
 def typings(monkeypatch):
     """Stands in for the language model. It lists how many sentences each call asked for."""

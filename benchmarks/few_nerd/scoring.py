@@ -34,6 +34,8 @@ FIVE_SHOT_SHARE, TUNED_SHARE = 0.3, 0.5
 # The words in a step of tuning, by the number of shots: about one support set.
 TUNE_WORDS = {1: 200, 5: 600}
 TUNE_STEPS = 8
+# Once a rate of tuning scores this much F1 below a lower one, no higher rate is tried.
+PAST_THE_PEAK = 1.0
 Counts = Sequence[Counter[str]]
 
 
@@ -126,8 +128,13 @@ class Scoring:
         share = (FIVE_SHOT_SHARE if shots > 1 else 1) * (TUNED_SHARE if system.tuned else 1)
         amount = math.ceil(share * (self.choice_count or self.stages.dev_episodes))
         episodes = self.stages.mode.sampled("dev", size, amount)
-        guesses = (self._guesses(x, shots, ["dev", size], episodes)[1] for x in system.setups)
-        scores, cutoffs = zip(*(best_cutoffs(x, episodes) for x in guesses), strict=True)
+        tried = []
+        for setup in system.setups:
+            guesses = self._guesses(setup, shots, ["dev", size], episodes)[1]
+            tried.append(best_cutoffs(guesses, episodes))
+            scores, cutoffs = zip(*tried, strict=True)
+            if system.tuned and scores[-1] < max(scores) - PAST_THE_PEAK:
+                break
         best = int(np.argmax(scores))
         return system.setups[best], system.cutoffs or cutoffs[best], {"dev": scores}
 

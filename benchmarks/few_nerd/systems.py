@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from .guesses import Cutoffs
 from .stages import ALPHAS, LAMBDAS, RHOS, SHARES
 
-# The rates of support tuning that are tried on dev.
+# The rates of support tuning that are tried on dev, in rising order.
 RECOGNIZER_RATES, SPAN_SOFTMAX_RATES = (3e-5, 1e-4, 2e-4, 4e-4), (1e-4, 3e-4)
 
 
